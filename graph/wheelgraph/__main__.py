@@ -1,0 +1,5 @@
+"""`python -m wheelgraph`."""
+
+from wheelgraph.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,29 @@
+"""Output that several commands share. Data goes to stdout, progress to stderr."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from wheelgraph.findings import Finding, has_errors
+
+
+def add_json_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def print_json(data: object) -> None:
+    # Indenting takes json's slow path, so do it only for a person.
+    print(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
+
+
+def print_findings(findings: Sequence[Finding], *, as_json: bool, all_clear: str) -> int:
+    """Print the findings and return the exit status: 1 if any is an error."""
+    if as_json:
+        print_json([asdict(finding) for finding in findings])
+    else:
+        print("\n".join(map(str, findings)) or all_clear)
+    return int(has_errors(findings))

@@ -1,0 +1,24 @@
+"""What `check`, `patches check`, `audit`, `doctor` and preflight report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Finding:
+    severity: Literal["error", "warning"]
+    id: str
+    subject: str
+    message: str
+    fix: str = ""
+
+    def __str__(self) -> str:
+        line = f"{self.severity}: {self.subject}: {self.message} [{self.id}]"
+        return f"{line}\n  fix: {self.fix}" if self.fix else line
+
+
+def has_errors(findings: Iterable[Finding]) -> bool:
+    return any(finding.severity == "error" for finding in findings)

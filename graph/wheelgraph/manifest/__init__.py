@@ -1,0 +1,1 @@
+"""packages.toml and the lock: read into a frozen model, and edited with comments kept."""
