@@ -1,0 +1,1 @@
+"""Results by key, local and shared, and the cache folder that holds them."""

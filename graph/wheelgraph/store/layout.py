@@ -1,0 +1,51 @@
+"""Where things are in a store. Local, shared and exported stores are all laid out so."""
+
+from __future__ import annotations
+
+import json
+from urllib.parse import quote
+
+from wheelgraph.errors import InputError
+from wheelgraph.store.result import Artifact
+
+FORMAT = 1
+FORMAT_FILE = "format.json"
+FORMAT_CONTENT = json.dumps({"format": FORMAT}).encode() + b"\n"
+
+
+def check_format(content: bytes | None, where: str) -> bool:
+    """Refuse a newer store. Return whether the format file is sound, and need not be written."""
+    try:
+        version = int(json.loads(content or b"")["format"])
+    except (ValueError, KeyError, TypeError):
+        return False
+    if version > FORMAT:
+        raise InputError(
+            f"the store at {where} has format {version}, and this wheelgraph reads up to {FORMAT}",
+            "upgrade wheelgraph, or point WHEELGRAPH_CACHE or WHEELGRAPH_STORE elsewhere",
+        )
+    return True
+
+
+def result_name(key: str) -> str:
+    return f"results/{_part(key)}.json"
+
+
+def resolved_name(resolved_key: str) -> str:
+    return f"resolved/{_part(resolved_key)}.json"
+
+
+def latest_name(target: str, session: str) -> str:
+    return f"latest/{_part(target)}/{_part(session)}.json"
+
+
+def log_name(target: str, session: str) -> str:
+    return f"logs/{_part(target)}/{_part(session)}.log"
+
+
+def file_name(artifact: Artifact) -> str:
+    return f"files/{artifact.sha256}/{artifact.name}"
+
+
+def _part(text: str) -> str:
+    return text if text.isalnum() else quote(text, safe="").replace("..", "%2E%2E")

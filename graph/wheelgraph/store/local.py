@@ -1,0 +1,178 @@
+"""This machine's results, backed by the shared store if there is one."""
+
+from __future__ import annotations
+
+import fcntl
+import logging
+import os
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from wheelgraph.files import replacing, sha256_file
+from wheelgraph.store import layout
+from wheelgraph.store.cache import cache_folder, flocked
+from wheelgraph.store.places import Folder
+from wheelgraph.store.result import Artifact, DamagedError, Result, encode
+from wheelgraph.store.shared import SharedStore
+from wheelgraph.store.shelf import Shelf
+
+logger = logging.getLogger("wheelgraph")
+
+
+class Store:
+    def __init__(self, cache: Path, shared: SharedStore | None = None) -> None:
+        self.cache = cache
+        self.folder = cache / "store"
+        self.shared = shared
+        self._shelf = Shelf(Folder(self.folder))
+        _ = self._shelf.is_marked
+
+    @classmethod
+    def open(cls, cache: Path | None = None) -> Self:
+        """Open the cache's store, with the one in WHEELGRAPH_STORE. Nothing is created yet."""
+        return cls(cache or cache_folder(), SharedStore.from_environment())
+
+    def has(self, key: str) -> bool:
+        """Whether this machine has a record for the key. Its files are not checked."""
+        return os.access(f"{self.folder}/{layout.result_name(key)}", os.F_OK)
+
+    def get(self, key: str) -> Result | None:
+        """The key's result, with its files here and verified. A damaged one counts as absent."""
+        return self._find(layout.result_name(key))
+
+    def find_resolved(self, resolved_key: str) -> Result | None:
+        """As `get`, for a result of any key that was made from the same resolved inputs."""
+        return self._find(layout.resolved_name(resolved_key)) if resolved_key else None
+
+    def peek_shared(self, key: str) -> Result | None:
+        """The shared store's record for the key, if its files are there. Nothing is copied in."""
+
+        def peek(shelf: Shelf) -> Result | None:
+            with suppress(DamagedError):
+                result = shelf.record(layout.result_name(key))
+                if result and shelf.holds_files(result):
+                    return result
+            return None
+
+        return self.shared.attempt("read", peek) if self.shared else None
+
+    def latest(self, target: str, session: str) -> Result | None:
+        """The record last stored here for a node, under any key. Its files may be gone."""
+        try:
+            return self._shelf.record(layout.latest_name(target, session))
+        except DamagedError:
+            return None
+
+    def put(self, result: Result, files: Sequence[Path] = ()) -> Result:
+        """Store a result, in place of any other for its key. With no `files`, keep its own."""
+        self._shelf.mark()
+        if files:
+            result = replace(result, files=tuple(map(self._add_file, files)))
+        for artifact in result.files:
+            os.utime(self.path(artifact).parent)
+        self._write_record(result)
+        if self.shared:
+            self.shared.send(result, self.path)
+        return result
+
+    def path(self, artifact: Artifact) -> Path:
+        return self.folder / layout.file_name(artifact)
+
+    def take(self, shelf: Shelf, name: str) -> Result | None:
+        """Copy a result in from another store, verifying it. Damage raises DamagedError."""
+        result = shelf.record(name)
+        if result is None:
+            return None
+        self._shelf.mark()
+        for artifact in result.files:
+            try:
+                self._receive(artifact, partial(shelf.place.download, layout.file_name(artifact)))
+            except FileNotFoundError as error:
+                raise DamagedError(f"{artifact.name} is missing") from error
+        self._write_record(result)
+        return result
+
+    @contextmanager
+    def building(self, key: str) -> Iterator[None]:
+        """Keep other runs on this machine from making the key. Look for it again once inside."""
+        lock = self.cache / "locks" / Path(layout.result_name(key)).with_suffix(".lock").name
+        with ExitStack() as held:
+            try:
+                held.enter_context(flocked(lock, fcntl.LOCK_EX | fcntl.LOCK_NB))
+            except BlockingIOError:
+                logger.warning("waiting for another run that is making the same result")
+                held.enter_context(flocked(lock, fcntl.LOCK_EX))
+            yield
+
+    def mirror_log(self, target: str, session: str, log: Path) -> AbstractContextManager[None]:
+        """Copy the log to the shared store as it grows, since a lost machine uploads nothing."""
+        if self.shared is None or self.shared.read_only:
+            return nullcontext()
+        return self.shared.mirroring(log, layout.log_name(target, session))
+
+    def _find(self, name: str) -> Result | None:
+        result = self._find_here(name)
+        if result is not None or self.shared is None:
+            return result
+        try:
+            return self.shared.attempt("read", lambda shelf: self.take(shelf, name))
+        except DamagedError as error:
+            logger.warning("ignoring %s in the shared store %s: %s", name, self.shared.shelf, error)
+            return None
+
+    def _find_here(self, name: str) -> Result | None:
+        record = self.folder / name
+        try:
+            seen = record.stat().st_ino
+        except FileNotFoundError:
+            return None
+        try:
+            with suppress(OSError):
+                os.utime(record)
+            result = self._shelf.record(name)
+            for artifact in result.files if result else ():
+                if not self._is_sound(artifact):
+                    raise DamagedError(f"{artifact.name} is missing or has changed")
+        except DamagedError as error:
+            logger.warning("ignoring %s: %s", record, error)
+            with suppress(OSError):
+                if record.stat().st_ino == seen:  # Another run may have just replaced it.
+                    record.unlink()
+            return None
+        return result
+
+    def _is_sound(self, artifact: Artifact) -> bool:
+        path = self.path(artifact)
+        with suppress(OSError):
+            os.utime(path.parent)  # Before reading, so that pruning leaves it from here on.
+        try:
+            return sha256_file(path) == artifact.sha256
+        except FileNotFoundError:
+            return False
+
+    def _add_file(self, file: Path) -> Artifact:
+        artifact = Artifact(file.name, sha256_file(file), file.stat().st_size)
+        try:
+            self._receive(artifact, partial(shutil.copyfile, file))
+        except DamagedError as error:
+            raise OSError(f"{file} changed while it was being stored") from error
+        return artifact
+
+    def _receive(self, artifact: Artifact, write: Callable[[Path], object]) -> None:
+        if self._is_sound(artifact):
+            return
+        with replacing(self.path(artifact)) as scratch:
+            write(scratch)
+            if sha256_file(scratch) != artifact.sha256:
+                raise DamagedError(f"{artifact.name} does not match its hash")
+            # Object stores and CI artifacts keep no modes, and all but wheels are programs.
+            scratch.chmod(0o644 if artifact.name.endswith(".whl") else 0o755)
+
+    def _write_record(self, result: Result) -> None:
+        self._shelf.write_record(result)
+        self._shelf.place.write(layout.latest_name(result.target, result.session), encode(result))

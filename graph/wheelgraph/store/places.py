@@ -1,0 +1,125 @@
+"""Places that can hold a store: a folder, or anything that fsspec reaches."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+from urllib.parse import unquote
+
+from wheelgraph.errors import InputError
+from wheelgraph.files import replacing, write_atomically
+
+# botocore's defaults would wait many minutes on a server that never answers.
+S3_PATIENCE = {"connect_timeout": 10, "read_timeout": 30, "retries": {"total_max_attempts": 1}}
+
+
+class Place(Protocol):
+    """Named blobs. An absent one raises FileNotFoundError; any other trouble, OSError."""
+
+    def read(self, name: str) -> bytes: ...
+    def write(self, name: str, content: bytes) -> None: ...
+    def size(self, name: str) -> int: ...
+    def download(self, name: str, destination: Path) -> None: ...
+    def upload(self, source: Path, name: str) -> None: ...
+
+
+def open_place(location: str) -> Place:
+    if location.startswith("file://"):
+        return Folder(Path(unquote(location.removeprefix("file://"))))
+    if "://" in location:
+        return Remote(location)
+    return Folder(Path(location).expanduser().absolute())
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def read(self, name: str) -> bytes:
+        return (self.path / name).read_bytes()
+
+    def write(self, name: str, content: bytes) -> None:
+        write_atomically(self.path / name, content)
+
+    def size(self, name: str) -> int:
+        return (self.path / name).stat().st_size
+
+    def download(self, name: str, destination: Path) -> None:
+        shutil.copyfile(self.path / name, destination)
+
+    def upload(self, source: Path, name: str) -> None:
+        with replacing(self.path / name) as partial:
+            shutil.copyfile(source, partial)
+
+
+class Remote:
+    """An object store shows an upload whole or not at all. Elsewhere, readers' checks catch it."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+
+    def __str__(self) -> str:
+        return re.sub(r"(?<=://)[^/]*@|\?.*", "", self._url)
+
+    @cached_property
+    def _connection(self) -> tuple[Any, str]:
+        import fsspec
+
+        is_s3 = self._url.startswith(("s3://", "s3a://"))
+        options = {"config_kwargs": S3_PATIENCE, "use_listings_cache": False} if is_s3 else {}
+        try:
+            filesystem, root = fsspec.url_to_fs(self._url, **options)
+        except (ImportError, ValueError) as error:
+            raise InputError(
+                f"cannot use the store at {self}: {error}",
+                "give a folder, or an s3:// URL with wheelgraph's `s3` extra installed",
+            ) from error
+        if is_s3:
+            filesystem.retries = 2
+        return filesystem, root.rstrip("/")
+
+    @contextmanager
+    def _at(self, name: str) -> Iterator[tuple[Any, str]]:
+        try:
+            filesystem, root = self._connection
+            yield filesystem, f"{root}/{name}"
+        except (OSError, InputError):
+            raise
+        except Exception as error:  # Each fsspec backend lets its own client's errors through.
+            raise OSError(str(error) or type(error).__name__) from error
+
+    def read(self, name: str) -> bytes:
+        with self._at(name) as (filesystem, path):
+            return bytes(filesystem.cat_file(path))
+
+    def write(self, name: str, content: bytes) -> None:
+        with self._at(name) as (filesystem, path):
+            _make_parent(filesystem, path)
+            filesystem.pipe_file(path, content)
+
+    def size(self, name: str) -> int:
+        with self._at(name) as (filesystem, path):
+            return int(filesystem.size(path))
+
+    def download(self, name: str, destination: Path) -> None:
+        with self._at(name) as (filesystem, path):
+            filesystem.get_file(path, str(destination))
+
+    def upload(self, source: Path, name: str) -> None:
+        with self._at(name) as (filesystem, path):
+            _make_parent(filesystem, path)
+            filesystem.put_file(str(source), path)
+
+
+def _make_parent(filesystem: Any, path: str) -> None:
+    # S3 has no folders, and there `makedirs` would create a mistyped bucket.
+    if "s3" not in filesystem.protocol:
+        filesystem.makedirs(path.rpartition("/")[0], exist_ok=True)

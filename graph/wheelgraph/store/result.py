@@ -1,0 +1,73 @@
+"""What a finished node leaves behind, and its stored form."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+from wheelgraph.manifest.pins import Pin
+
+
+class DamagedError(Exception):
+    """A stored record or file is not what was written."""
+
+
+@dataclass(frozen=True)
+class Artifact:
+    name: str
+    sha256: str
+    size: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    key: str
+    target: str
+    session: str
+    package: str
+    step: str
+    files: tuple[Artifact, ...] = ()  # a wheel or a tool's programs; none for a smoke
+    resolved: tuple[Pin, ...] = ()  # what was really used
+    resolved_key: str = ""  # a digest of the resolved inputs: a second way to find the result
+    inputs: Mapping[str, str] = field(default_factory=dict)  # what fed the key, for `why`
+    used: Mapping[str, str] = field(default_factory=dict)  # the graph's files: name -> sha256
+    seconds: float = 0.0
+    finished: float = 0.0
+
+
+def encode(result: Result) -> bytes:
+    body = asdict(result)
+    return json.dumps({"sha256": _digest(body), "result": body}, indent=1).encode() + b"\n"
+
+
+def decode(content: bytes) -> Result:
+    """Read a record. Fields that a later version added are passed over."""
+    try:
+        record = json.loads(content)
+        body = record["result"]
+        if record["sha256"] != _digest(body):
+            raise DamagedError("its record does not match its checksum")
+        known = {each.name: body[each.name] for each in fields(Result)}
+        known["files"] = tuple(map(_artifact, body["files"]))
+        known["resolved"] = tuple(
+            Pin(pin["kind"], pin["name"], pin["file"], pin["digest"]) for pin in body["resolved"]
+        )
+        return Result(**known)
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise DamagedError("its record cannot be read") from error
+
+
+def _digest(body: object) -> str:
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+
+
+def _artifact(entry: Mapping[str, Any]) -> Artifact:
+    # Both parts become a path, and the record may come from another machine.
+    name, sha256 = entry["name"], entry["sha256"]
+    if not re.fullmatch(r"(?!\.\.?\Z)[^/\0]+", name) or not re.fullmatch("[0-9a-f]{64}", sha256):
+        raise DamagedError("its record names a file outside the store")
+    return Artifact(name, sha256, int(entry["size"]))

@@ -1,0 +1,90 @@
+"""A store that several machines use. Its outages and damage cost time, never a build."""
+
+from __future__ import annotations
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self, TypeVar
+
+from wheelgraph.errors import InputError
+from wheelgraph.store.places import open_place
+from wheelgraph.store.result import Artifact, Result
+from wheelgraph.store.shelf import Shelf
+
+T = TypeVar("T")
+
+SECONDS_BEFORE_RETRY = 60.0
+SECONDS_BETWEEN_LOG_COPIES = 3.0
+
+logger = logging.getLogger("wheelgraph")
+
+
+class SharedStore:
+    def __init__(self, location: str, *, read_only: bool = False) -> None:
+        self.shelf = Shelf(open_place(location))
+        self.read_only = read_only
+        self._retry_at: dict[str, float] = {}
+
+    @classmethod
+    def from_environment(cls) -> Self | None:
+        location = os.environ.get("WHEELGRAPH_STORE", "").strip()
+        read_only = os.environ.get("WHEELGRAPH_STORE_READONLY", "").strip().lower()
+        # Any value but a clear "no" protects the store.
+        writable = read_only in {"", "0", "false", "no", "off"}
+        return cls(location, read_only=not writable) if location else None
+
+    def attempt(self, verb: str, action: Callable[[Shelf], T]) -> T | None:
+        """Run `action`. After a failure, warn and give that kind of action a rest."""
+        if time.monotonic() < self._retry_at.get(verb, 0):
+            return None
+        try:
+            return action(self.shelf)
+        except OSError as error:
+            self._retry_at[verb] = time.monotonic() + SECONDS_BEFORE_RETRY
+            logger.warning("cannot %s the shared store %s; going on: %s", verb, self.shelf, error)
+            return None
+
+    def send(self, result: Result, locate: Callable[[Artifact], Path]) -> None:
+        if self.read_only:
+            return
+        try:
+            self.attempt("write to", lambda shelf: shelf.send(result, locate))
+        except InputError as error:  # Too late to refuse: the node has finished.
+            logger.warning("%s was not shared: %s", result.session, error)
+
+    @contextmanager
+    def mirroring(self, log: Path, name: str) -> Iterator[None]:
+        done = threading.Event()
+        copier = threading.Thread(target=self._copy_until, args=(done, log, name), daemon=True)
+        copier.start()
+        try:
+            yield
+        finally:
+            done.set()
+            copier.join()
+
+    def _copy_until(self, done: threading.Event, log: Path, name: str) -> None:
+        copied, pause, last = 0, SECONDS_BETWEEN_LOG_COPIES, False
+
+        def copy(shelf: Shelf) -> None:
+            nonlocal copied
+            if log.exists() and log.stat().st_size != copied:
+                content = log.read_bytes()
+                shelf.mark()
+                shelf.place.write(name, content)
+                copied = len(content)
+
+        while not last:
+            last = done.wait(pause)
+            began = time.monotonic()
+            try:
+                self.attempt("copy a log to", copy)
+            except InputError:  # Reading the store reports this.
+                return
+            # An object cannot be appended to, so a long log goes up less often.
+            pause = max(SECONDS_BETWEEN_LOG_COPIES, 20 * (time.monotonic() - began))
