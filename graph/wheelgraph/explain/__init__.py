@@ -1,0 +1,1 @@
+"""Finding the likely cause in a failed log."""

@@ -1,0 +1,1 @@
+"""Reading, applying, checking and editing patches."""

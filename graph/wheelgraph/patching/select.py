@@ -1,0 +1,61 @@
+"""Choose the patches that one build applies."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from wheelgraph.errors import InputError
+from wheelgraph.manifest.model import InnerPath, Patch, Recipe
+
+
+def declared_patches(recipe: Recipe, files: Sequence[Path]) -> list[Patch]:
+    """Every patch, whatever its conditions: `files` in their order, then those by URL."""
+    names = [InnerPath(file.name) for file in files]
+    for patch in recipe.patches:
+        if patch.url is None and patch.file not in names:
+            raise InputError(
+                f"package.{recipe.name}.patches names {patch.file}, which is not in "
+                f"patches/{recipe.name}/{recipe.version}/",
+                "correct the name, or delete the entry",
+            )
+    local = [
+        patch
+        for name in names
+        for patch in [it for it in recipe.patches if it.url is None and it.file == name]
+        or [Patch(file=name)]
+    ]
+    return local + [patch for patch in recipe.patches if patch.url is not None]
+
+
+def patches_for(
+    recipe: Recipe, files: Sequence[Path], *, target: str, compiler: tuple[str, str] | None
+) -> list[Patch]:
+    """The patches whose conditions hold. `compiler` is a name and a version, if known."""
+    return [
+        patch
+        for patch in declared_patches(recipe, files)
+        if (not patch.targets or target in patch.targets)
+        and (patch.compiler is None or _compiler_meets(recipe, patch.compiler, compiler))
+    ]
+
+
+def _compiler_meets(recipe: Recipe, condition: str, compiler: tuple[str, str] | None) -> bool:
+    match = re.fullmatch(r"\s*(gcc|clang)\s*(.*)", condition, re.IGNORECASE | re.DOTALL)
+    try:
+        versions = SpecifierSet(match[2]) if match else None
+    except InvalidSpecifier:
+        versions = None
+    if match is None or versions is None:
+        raise InputError(
+            f"package.{recipe.name}.patches: cannot read compiler = {condition!r}",
+            'write gcc or clang, then any versions: "clang>=21,<22"',
+        )
+    if compiler is None or compiler[0] != match[1].lower():
+        return False
+    # Vendors append to the number, as in 21.0.0git or 14.2.0-19.
+    number = re.match(r"\d+(\.\d+)*", compiler[1])
+    return versions.contains(number[0]) if number else not versions
