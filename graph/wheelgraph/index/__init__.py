@@ -1,0 +1,1 @@
+"""Package indexes: settings, downloads, pages and resolution."""

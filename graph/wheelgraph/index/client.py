@@ -1,0 +1,205 @@
+"""What the user's indexes hold."""
+
+from __future__ import annotations
+
+import json
+import logging
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import requests
+from packaging.specifiers import SpecifierSet
+from packaging.tags import Tag
+from packaging.utils import canonicalize_name
+
+from wheelgraph.errors import InputError, UnreachableError
+from wheelgraph.files import sha256_file, write_atomically
+from wheelgraph.index.downloads import Downloads, url_key
+from wheelgraph.index.pages import IndexFile, list_folder, parse_page
+from wheelgraph.index.releases import rank, releases, what_exists
+from wheelgraph.index.settings import as_url, tools_default_index
+from wheelgraph.index.transport import NotFoundError, RefusedError, local_path, printable
+
+__all__ = ["Index", "IndexFile"]
+
+log = logging.getLogger("wheelgraph")
+
+_ACCEPT = (
+    "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, "
+    "text/html;q=0.1"
+)
+
+
+class Index:
+    """Reads each page once. Safe to call from threads."""
+
+    def __init__(self, downloads: Downloads) -> None:
+        self.downloads = downloads
+        self._listed: dict[tuple[str, str], list[IndexFile]] = {}
+        self._locks: dict[tuple[str, str], threading.Lock] = {}
+        self._down: set[str] = set()
+        self._warned: set[str] = set()
+
+    @cached_property
+    def default_url(self) -> str:
+        """The default index. It may hold credentials: show it through `printable`."""
+        return self.downloads.settings.default_index or tools_default_index()
+
+    def files(self, name: str, index: str | None = None) -> list[IndexFile]:
+        """Every wheel and sdist of the project, on `index` alone if that is given."""
+        name = canonicalize_name(name)
+        if index is not None:
+            return list(self._project(name, as_url(index)))
+        settings = self.downloads.settings
+        linked = [file for url in settings.find_links for file in self._list(name, url, url)]
+        if settings.no_index:
+            return linked
+        for url in settings.first_indexes:
+            if found := self._project(name, url):
+                return [*found, *linked]
+        urls = dict.fromkeys([self.default_url, *settings.extra_indexes])
+        return [*(file for url in urls for file in self._project(name, url)), *linked]
+
+    def sdist(self, name: str, version: str) -> IndexFile:
+        files = self.files(name)
+        specifier = SpecifierSet(f"=={version}")
+        for release in reversed(releases(files, specifier, {})):
+            if release.sdist:
+                self.warn_if_yanked(release.sdist)
+                return release.sdist
+        raise InputError(
+            f"{name} {version} has no sdist on {self.where()}: "
+            f"{what_exists(files, specifier, None)}",
+            "choose another version, or give the recipe a `source`",
+        )
+
+    def wheel(
+        self, name: str, specifier: str, tags: Sequence[Tag], index: str | None = None
+    ) -> IndexFile:
+        """The newest release's best wheel for `tags`, which are in order of preference."""
+        files = self.files(name, index)
+        wanted = SpecifierSet(specifier)
+        python = _python_of(tags)
+        for release in releases(files, wanted, rank(tags), python):
+            if release.wheel:
+                self.warn_if_yanked(release.wheel)
+                return release.wheel
+        raise InputError(
+            f"{name}{specifier} has no wheel for {tags[0] if tags else 'the target'} on "
+            f"{self.where(index)}: {what_exists(files, wanted, python)}",
+            "choose another version or index, narrow `pythons`, or build it from source",
+        )
+
+    def download(self, file: IndexFile) -> Path:
+        # A local folder's files are replaced at will, so they are not held to a first hash.
+        path = local_path(file.url)
+        sha256 = file.sha256 or (sha256_file(path) if path and path.is_file() else None)
+        return self.downloads.fetch(file.url, sha256, file.filename)
+
+    def where(self, index: str | None = None) -> str:
+        """The places that `files` searches, for a message."""
+        if index:
+            return printable(index)
+        settings = self.downloads.settings
+        indexes = [*settings.first_indexes, self.default_url, *settings.extra_indexes]
+        urls = [*([] if settings.no_index else indexes), *settings.find_links]
+        return ", ".join(map(printable, urls)) or "no index (no-index is set)"
+
+    def warn_if_yanked(self, file: IndexFile) -> None:
+        if file.yanked is not None:
+            self._warn(f"{file.name} {file.version} is yanked: {file.yanked or 'no reason given'}")
+
+    def _warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            log.warning("%s", message)
+
+    def _project(self, name: str, index: str) -> list[IndexFile]:
+        return self._list(name, f"{index.rstrip('/')}/{name}/", index)
+
+    def _list(self, name: str, page: str, index: str) -> list[IndexFile]:
+        key = name, page
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._listed:
+                try:
+                    self._listed[key] = self._read(name, page, index)
+                except ValueError:
+                    raise UnreachableError(
+                        f"{printable(page)} is not a package index's page", "check the index's URL"
+                    ) from None
+            return self._listed[key]
+
+    def _read(self, name: str, page: str, index: str) -> list[IndexFile]:
+        path = local_path(page)
+        if path is None:
+            kept = self._page(page, self.downloads.session.remember_login(index))
+            return parse_page(name, kept["text"], kept["url"], index)
+        if page != index and (path / "index.html").is_file():
+            path /= "index.html"
+        if path.is_file():
+            text = path.read_text(encoding="utf-8", errors="replace")
+            return parse_page(name, text, path.as_uri(), index)
+        return list_folder(name, path, index) if path.is_dir() else []
+
+    def _page(self, url: str, index: str) -> dict[str, str]:
+        """The page's `text`, final `url` and `etag`: fresh if the server answers, else as kept."""
+        path = self.downloads.cache / "pages" / f"{url_key(url)}.json"
+        kept = _read_kept(path)
+        if self.downloads.offline:
+            if kept is None:
+                raise UnreachableError(
+                    f"{printable(url)} is not in the cache, and this run is offline",
+                    "run `wheelgraph fetch` with a network first",
+                )
+            return kept
+        server = urlsplit(printable(index)).netloc
+        if kept and server in self._down:
+            return kept
+        try:
+            fresh = self._request(url, kept)
+        except RefusedError:
+            raise
+        except UnreachableError:
+            self._down.add(server)
+            if kept is None:
+                raise
+            self._warn(f"cannot reach {printable(index)}: using the pages kept from earlier runs")
+            return kept
+        if fresh != kept:
+            write_atomically(path, json.dumps(fresh).encode())
+        return fresh
+
+    def _request(self, url: str, kept: dict[str, str] | None) -> dict[str, str]:
+        def consume(response: requests.Response) -> dict[str, str]:
+            if kept and response.status_code == requests.codes.not_modified:
+                return kept
+            return {
+                "text": response.content.decode(errors="replace"),
+                "url": printable(response.url),
+                "etag": response.headers.get("ETag", ""),
+            }
+
+        headers = {"Accept": _ACCEPT}
+        if kept and kept["etag"]:
+            headers["If-None-Match"] = kept["etag"]
+        try:
+            return self.downloads.session.read(url, consume, headers)
+        except NotFoundError:
+            return {"text": "", "url": printable(url), "etag": ""}
+
+
+def _read_kept(path: Path) -> dict[str, str] | None:
+    try:
+        kept = json.loads(path.read_bytes())
+        return {key: kept[key] for key in ("text", "url", "etag")}
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _python_of(tags: Sequence[Tag]) -> str | None:
+    """The interpreter that the tags are for, with a patch level that any `>=3.X.Y` accepts."""
+    digits = tags[0].interpreter.removeprefix("cp") if tags else ""
+    return f"{digits[0]}.{digits[1:]}.99" if digits.isdigit() and len(digits) > 1 else None

@@ -1,0 +1,140 @@
+"""A wheel's requirements, read with as little downloading as the server allows."""
+
+from __future__ import annotations
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import requests
+from packaging.metadata import parse_email
+from packaging.requirements import InvalidRequirement, Requirement
+
+from wheelgraph.errors import InputError
+from wheelgraph.files import write_atomically
+from wheelgraph.index.client import Index
+from wheelgraph.index.downloads import Downloads
+from wheelgraph.index.pages import IndexFile
+from wheelgraph.index.transport import NotFoundError, local_path
+
+# Up to this size, one download costs less than several range requests.
+_SMALL = 2 << 20
+_BLOCK = 256 << 10
+
+
+@dataclass(frozen=True)
+class Metadata:
+    requires: tuple[Requirement, ...] = ()
+    requires_python: str | None = None
+
+
+def parse_metadata(content: bytes, origin: str) -> Metadata:
+    raw, _ = parse_email(content)
+    try:
+        requires = tuple(map(Requirement, raw.get("requires_dist", [])))
+    except InvalidRequirement as error:
+        raise InputError(f"{origin} has an invalid requirement: {error}") from None
+    return Metadata(requires, raw.get("requires_python"))
+
+
+def metadata_bytes(wheel: Path | io.RawIOBase, filename: str) -> bytes:
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            for name in archive.namelist():
+                if re.fullmatch(r"[^/]+\.dist-info/METADATA", name):
+                    return archive.read(name)
+    except (zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{filename} is not a wheel: {error}") from None
+    raise InputError(f"{filename} is not a wheel: it has no .dist-info/METADATA")
+
+
+def read_metadata(wheel: Path) -> Metadata:
+    return parse_metadata(metadata_bytes(wheel, wheel.name), wheel.name)
+
+
+def fetch_metadata(index: Index, file: IndexFile) -> Metadata:
+    kept = index.downloads.cache / "pages" / f"{file.sha256}.metadata"
+    if file.sha256 and kept.exists():
+        return parse_metadata(kept.read_bytes(), file.filename)
+    content = _served_metadata(index.downloads, file)
+    if content is None:
+        with opened(index, file) as wheel:
+            content = metadata_bytes(wheel, file.filename)
+    if file.sha256:
+        write_atomically(kept, content)
+    return parse_metadata(content, file.filename)
+
+
+def _served_metadata(downloads: Downloads, file: IndexFile) -> bytes | None:
+    if not file.has_metadata or downloads.offline or "?" in file.url:
+        return None
+    try:
+        return downloads.fetch(f"{file.url}.metadata", file.metadata_sha256).read_bytes()
+    except NotFoundError:
+        return None  # mirrors copy the attribute and not always the file
+
+
+@contextmanager
+def opened(index: Index, file: IndexFile) -> Iterator[Path | io.RawIOBase]:
+    """The wheel, for `zipfile` to read a little of: in place, by ranges, or downloaded."""
+    downloads = index.downloads
+    path = local_path(file.url)
+    if path and path.is_file():
+        yield path
+    elif file.sha256 and (cached := downloads.cached(file.sha256, file.filename)):
+        yield cached
+    elif path or downloads.offline or (file.size or _SMALL) < _SMALL:
+        yield index.download(file)
+    elif first := _read_range(downloads, file.url, f"-{_BLOCK}"):
+        with _RemoteFile(downloads, file.url, *first) as remote:
+            yield remote
+    else:
+        yield index.download(file)
+
+
+def _read_range(downloads: Downloads, url: str, span: str) -> tuple[int, bytes] | None:
+    """The offset and bytes of a range, or None if the server does not serve ranges."""
+
+    def consume(response: requests.Response) -> tuple[int, bytes] | None:
+        match = re.match(r"bytes (\d+)-", response.headers.get("Content-Range", ""))
+        return (int(match[1]), response.content) if match else None
+
+    headers = {"Range": f"bytes={span}", "Accept-Encoding": "identity"}
+    return downloads.session.read(url, consume, headers)
+
+
+class _RemoteFile(io.RawIOBase):
+    def __init__(self, downloads: Downloads, url: str, offset: int, tail: bytes) -> None:
+        self._downloads = downloads
+        self._url = url
+        self._size = offset + len(tail)
+        self._blocks = [(offset, tail)]
+        self._position = 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, self._size)[whence])
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        start, end = self._position, min(self._position + len(buffer), self._size)
+        if start >= end:
+            return 0
+        block = next((b for b in self._blocks if b[0] <= start and end <= b[0] + len(b[1])), None)
+        if block is None:
+            last = min(max(end, start + _BLOCK), self._size) - 1
+            block = _read_range(self._downloads, self._url, f"{start}-{last}")
+            if block is None:
+                raise zipfile.BadZipFile("the server stopped serving ranges")
+            self._blocks.append(block)
+        buffer[: end - start] = block[1][start - block[0] : end - block[0]]
+        self._position = end
+        return end - start

@@ -1,0 +1,106 @@
+"""Choosing among a project's files. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from packaging.specifiers import SpecifierSet
+from packaging.tags import Tag
+from packaging.version import Version
+
+from wheelgraph.index.pages import IndexFile
+
+
+@dataclass(frozen=True)
+class Release:
+    version: Version
+    files: tuple[IndexFile, ...]
+    wheel: IndexFile | None  # the best one for the target
+
+    @property
+    def sdist(self) -> IndexFile | None:
+        sdists = [file for file in self.files if not file.is_wheel]
+        return min(sdists, key=lambda file: file.filename.endswith(".zip"), default=None)
+
+
+def rank(tags: Sequence[Tag]) -> dict[Tag, int]:
+    """Higher is better."""
+    return {tag: score for score, tag in enumerate(reversed(tags), start=1)}
+
+
+def releases(
+    files: Iterable[IndexFile],
+    specifier: SpecifierSet,
+    ranks: Mapping[Tag, int],
+    python: str | None = None,
+) -> list[Release]:
+    """The releases that match, newest first. Yanked files count only for an exact pin."""
+    exact = any(s.operator in ("==", "===") and not s.version.endswith(".*") for s in specifier)
+    by_version: dict[Version, list[IndexFile]] = {}
+    supported: dict[str | None, bool] = {}
+    for file in files:
+        if python and file.requires_python not in supported:
+            supported[file.requires_python] = file.supports(python)
+        if (exact or file.yanked is None) and supported.get(file.requires_python, True):
+            by_version.setdefault(file.version, []).append(file)
+    found = []
+    for version in sorted(specifier.filter(by_version), reverse=True):
+        group = sorted(by_version[version], key=lambda file: file.yanked is not None)
+        found.append(Release(version, tuple(group), _best_wheel(group, ranks)))
+    return sorted(found, key=lambda release: release.files[0].yanked is not None)
+
+
+def _best_wheel(files: Iterable[IndexFile], ranks: Mapping[Tag, int]) -> IndexFile | None:
+    usable = [file for file in files if not ranks.keys().isdisjoint(file.tags)]
+    return max(
+        usable,
+        key=lambda f: (f.yanked is None, max(ranks.get(tag, 0) for tag in f.tags), f.build),
+        default=None,
+    )
+
+
+def installable(matching: Sequence[Release]) -> list[Release]:
+    """The releases whose wheel may be taken.
+
+    When the newest has none, an older native wheel will do: its port merely lags. An older pure
+    wheel will not: it dates from before the project had native code.
+    """
+    if not matching:
+        return []
+    newest = matching[0]
+    return [
+        release
+        for release in matching
+        if release.wheel
+        and (
+            newest.wheel
+            or not release.wheel.is_pure
+            or release.version.public == newest.version.public
+        )
+    ]
+
+
+def what_exists(files: Sequence[IndexFile], specifier: SpecifierSet, python: str | None) -> str:
+    """Why nothing could be taken, in terms of what the index does have."""
+    if not files:
+        return "no index has that project"
+    matching = [file for file in files if specifier.contains(file.version, prereleases=True)]
+    if not matching:
+        versions = sorted({file.version for file in files}, reverse=True)
+        return f"the versions are {_some(map(str, versions))}"
+    newest = max(file.version for file in matching)
+    if all(file.yanked is not None for file in matching):
+        return f"{newest} is yanked ({matching[-1].yanked or 'no reason given'})"
+    latest = [file for file in matching if file.version == newest]
+    if python and not any(file.supports(python) for file in matching):
+        return f"{newest} requires Python {latest[0].requires_python}"
+    kinds = sorted({"-".join(f.filename[:-4].split("-")[-3:]) for f in latest if f.is_wheel})
+    sdist = ["an sdist"] if any(not file.is_wheel for file in latest) else []
+    return f"{newest} has {_some([*sdist, *kinds])}"
+
+
+def _some(words: Iterable[str], limit: int = 8) -> str:
+    listed = list(words)
+    more = f" and {len(listed) - limit} more" if len(listed) > limit else ""
+    return ", ".join(listed[:limit]) + more

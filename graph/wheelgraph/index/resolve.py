@@ -1,0 +1,242 @@
+"""Which wheels make up an environment on the target."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from packaging.specifiers import SpecifierSet
+from packaging.tags import Tag
+from packaging.utils import parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+
+from wheelgraph.errors import InputError
+from wheelgraph.files import sha256_file
+from wheelgraph.index.client import Index
+from wheelgraph.index.metadata import Metadata, fetch_metadata, read_metadata
+from wheelgraph.index.pages import IndexFile, describe, python_satisfies
+from wheelgraph.index.releases import Release, installable, rank, releases, what_exists
+from wheelgraph.index.solver import Candidate, Solution, parse_requirement, solve
+from wheelgraph.index.transport import printable
+from wheelgraph.manifest.pins import Pin
+
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
+_RELOCK = "run `wheelgraph lock --upgrade`"
+
+
+@dataclass(frozen=True)
+class ResolvedWheel:
+    name: str
+    version: Version
+    path: Path
+    sha256: str
+    from_graph: bool
+
+
+class MissingEdgeError(InputError):
+    """A declared package is needed, and the recipe has no edge to it.
+
+    `required_by` names the packages that asked for it; it is empty if the caller did.
+    """
+
+    def __init__(self, name: str, required_by: str) -> None:
+        super().__init__(
+            f"{name}{_because(required_by)} is declared in packages.toml, "
+            "but this recipe has no edge to it",
+            f'add "{name}" to the recipe\'s `build-requires` or `requires`',
+        )
+        self.name = name
+        self.required_by = required_by
+
+
+class NoWheelError(InputError):
+    """An undeclared requirement has no wheel for the target."""
+
+    def __init__(self, name: str, version: str, required_by: str, detail: str) -> None:
+        super().__init__(
+            f"{name} {version}{_because(required_by)} has no wheel for {detail}",
+            f"run `wheelgraph add {name}=={version}`",
+        )
+        self.name = name
+        self.version = version
+        self.required_by = required_by
+
+
+def _because(required_by: str) -> str:
+    return f", which {required_by} requires," if required_by else ""
+
+
+def resolve(
+    requirements: Iterable[str],
+    *,
+    index: Index,
+    tags: Sequence[Tag],
+    markers: Mapping[str, str],
+    provided: Mapping[str, Path],
+    system: Mapping[str, str] = _NOTHING,
+    declared: Container[str] = (),
+    index_for: Mapping[str, str] = _NOTHING,
+    pinned: Mapping[str, Pin] = _NOTHING,
+) -> list[ResolvedWheel]:
+    """Choose and download the wheels that `requirements` need. Names must be normalised.
+
+    `provided` are the graph's wheels that this node has an edge to, and the only candidates for
+    their names. `system` names are met by the root. Any other `declared` name is a missing edge.
+    `index_for` gives a name its only index, and `pinned` its only file.
+    """
+    supply = _Wheels(
+        index,
+        rank(tags),
+        markers["python_full_version"],
+        provided,
+        system,
+        declared,
+        index_for,
+        pinned,
+    )
+    solution = solve(map(parse_requirement, requirements), markers, supply)
+    _report_lacks(solution, supply, tags)
+
+    def download(candidate: Candidate[_Origin]) -> ResolvedWheel | None:
+        name, version, origin = candidate.name, candidate.version, candidate.origin
+        if isinstance(origin, IndexFile):
+            index.warn_if_yanked(origin)
+            origin = index.download(origin)
+        if version is None or not isinstance(origin, Path):
+            return None
+        sha256 = sha256_file(origin) if name in provided else origin.parent.name
+        return ResolvedWheel(name, version, origin, sha256, name in provided)
+
+    with ThreadPoolExecutor(8) as pool:
+        wheels = pool.map(download, [solution.chosen[name] for name in sorted(solution.chosen)])
+        return [wheel for wheel in wheels if wheel]
+
+
+# A Release stands for one with no usable wheel; None, for a name that is not ours to install.
+# Both take part in solving and are reported afterwards. To fail at once would be wrong if a later
+# requirement narrows the choice, and to offer nothing would send the solver back through the
+# requirer's history, to a release so old that it did not need the package.
+_Origin = IndexFile | Path | Release | None
+
+
+def _report_lacks(solution: Solution[_Origin], supply: _Wheels, tags: Sequence[Tag]) -> None:
+    def requirers(name: str) -> str:
+        return ", ".join(dict.fromkeys(who for who, _ in solution.asked[name] if who))
+
+    for name, candidate in sorted(solution.chosen.items()):
+        if candidate.origin is None and name not in supply.system:
+            raise MissingEdgeError(name, requirers(name))
+    for name, candidate in sorted(solution.chosen.items()):
+        if isinstance(release := candidate.origin, Release):
+            offer = "only an sdist" if release.sdist else "and no sdist"
+            raise NoWheelError(name, str(release.version), requirers(name), f"{tags[0]}, {offer}")
+
+
+@dataclass
+class _Wheels:
+    index: Index
+    ranks: Mapping[Tag, int]
+    python: str
+    provided: Mapping[str, Path]
+    system: Mapping[str, str]
+    declared: Container[str]
+    index_for: Mapping[str, str]
+    pinned: Mapping[str, Pin]
+    _metadata: dict[IndexFile | Path, Metadata] = field(default_factory=dict)
+
+    def candidates(
+        self, name: str, specifier: SpecifierSet, url: str | None
+    ) -> Iterator[Candidate[_Origin]]:
+        if name in self.provided:
+            yield self._candidate(name, self.provided[name])
+        elif name in self.system:
+            yield Candidate(name, _version_or_any(self.system[name]), None)
+        elif name in self.declared:
+            yield Candidate(name, None, None)
+        elif name in self.pinned:
+            yield self._candidate(name, self._pinned_file(name, url))
+        elif url:
+            yield self._candidate(name, self._linked_file(name, url))
+        else:
+            yield from self._from_index(name, specifier)
+
+    def prefetch(self, name: str, specifier: SpecifierSet) -> None:
+        next(self.candidates(name, specifier, None), None)
+
+    def explain(self, name: str, specifier: SpecifierSet) -> tuple[str, str]:
+        change = f"change the version of {name} in packages.toml, or the requirement"
+        if name in self.provided:
+            return f"the graph has {parse_wheel_filename(self.provided[name].name)[1]}", change
+        if name in self.system:
+            return f"the root has {self.system[name]}", change
+        if name in self.pinned:
+            return f"the lock holds {self.pinned[name].file}", _RELOCK
+        only = self.index_for.get(name)
+        offer = what_exists(self.index.files(name, only), specifier, self.python)
+        return f"{offer} (searched {self.index.where(only)})", "correct or loosen a requirement"
+
+    def _from_index(self, name: str, specifier: SpecifierSet) -> Iterator[Candidate[_Origin]]:
+        files = self.index.files(name, self.index_for.get(name))
+        matching = releases(files, specifier, self.ranks, self.python)
+        for release in installable(matching):
+            # Folders and some mirrors do not state Requires-Python; the wheel itself does.
+            if release.wheel and python_satisfies(
+                self.python, self._read(release.wheel).requires_python
+            ):
+                yield self._candidate(name, release.wheel)
+        if matching and not matching[0].wheel:
+            yield Candidate(name, matching[0].version, matching[0])
+
+    def _candidate(self, name: str, wheel: IndexFile | Path) -> Candidate[_Origin]:
+        version = parse_wheel_filename(wheel.name)[1] if isinstance(wheel, Path) else wheel.version
+        return Candidate(name, version, wheel, self._read(wheel).requires)
+
+    def _read(self, wheel: IndexFile | Path) -> Metadata:
+        if wheel not in self._metadata:
+            self._metadata[wheel] = (
+                read_metadata(wheel)
+                if isinstance(wheel, Path)
+                else fetch_metadata(self.index, wheel)
+            )
+        return self._metadata[wheel]
+
+    def _pinned_file(self, name: str, url: str | None) -> IndexFile | Path:
+        pin = self.pinned[name]
+        locked = describe(name, pin.file, "")
+        if locked is None or self.ranks.keys().isdisjoint(locked.tags):
+            raise InputError(f"the lock's {pin.file} is not a wheel of {name} for here", _RELOCK)
+        if cached := self.index.downloads.cached(pin.digest, pin.file):
+            return cached
+        only = self.index_for.get(name)
+        files = [self._linked_file(name, url)] if url else self.index.files(name, only)
+        named = [file for file in files if file.filename == pin.file]
+        if not named:
+            raise InputError(f"the lock's {pin.file} is not on {self.index.where(only)}", _RELOCK)
+        file = max(named, key=lambda file: file.sha256 == pin.digest)
+        if file.sha256 == pin.digest:
+            return file
+        return self.index.downloads.fetch(file.url, pin.digest, pin.file)
+
+    def _linked_file(self, name: str, url: str) -> IndexFile:
+        parts = urlsplit(self.index.downloads.session.remember_login(url))
+        sha256 = parse_qs(parts.fragment).get("sha256", [None])[0]
+        address = parts._replace(fragment="").geturl()
+        file = describe(name, unquote(parts.path.rpartition("/")[2]), address, sha256=sha256)
+        if file is None or self.ranks.keys().isdisjoint(file.tags):
+            raise InputError(
+                f"{name} is required from {printable(url)}, which is not a wheel for the target",
+                f"declare [package.{name}] with that `source`",
+            )
+        return file
+
+
+def _version_or_any(text: str) -> Version | None:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        return None

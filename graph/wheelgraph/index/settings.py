@@ -1,0 +1,215 @@
+"""The user's pip and uv settings, read as those tools read them.
+
+A variable beats a file. Where both tools name a default index at the same level, uv's is taken.
+"""
+
+from __future__ import annotations
+
+import configparser
+import os
+import re
+import sys
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from wheelgraph.errors import InputError
+
+_TRUE = {"1", "true", "yes", "on", "y", "t"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """URLs here may hold credentials, so they stay out of the repr."""
+
+    default_index: str | None = field(repr=False)
+    # pip merges its extra indexes with the default one; uv stops at the first that has the name.
+    extra_indexes: tuple[str, ...] = field(repr=False)
+    first_indexes: tuple[str, ...] = field(repr=False)
+    # uv's explicit indexes are never searched, but lend their credentials.
+    explicit_indexes: tuple[str, ...] = field(repr=False)
+    find_links: tuple[str, ...] = field(repr=False)
+    proxy: str | None = field(repr=False)
+    no_index: bool
+    certificates: str | None
+    client_certificate: str | None
+    trusted_hosts: tuple[str, ...]
+    timeout: float
+
+    @property
+    def urls(self) -> list[str]:
+        default = [self.default_index] if self.default_index else []
+        searched = [*default, *self.extra_indexes, *self.first_indexes, *self.find_links]
+        return [*searched, *self.explicit_indexes]
+
+
+def tools_default_index() -> str:
+    """The index that packaging tools use when nothing is set."""
+    from distlib.locators import default_locator
+
+    return str(default_locator.locators[0].base_url)
+
+
+def read_settings() -> Settings:
+    env = os.environ
+    pip = _pip_options()
+    uv = _uv_options()
+    tables = uv.get("index", [])
+    default = (
+        _uv_variable("UV_DEFAULT_INDEX", "UV_INDEX_URL")
+        or env.get("PIP_INDEX_URL", "").split()
+        or _uv_urls(table for table in tables if table.get("default") and not table.get("explicit"))
+        or uv.get("index-url", "").split()
+        or pip.get("index-url", "").split()
+    )
+    extra = pip.get("extra-index-url", "").split()
+    first = [
+        *_uv_variable("UV_INDEX"),
+        *_uv_variable("UV_EXTRA_INDEX_URL"),
+        *_uv_urls(t for t in tables if not t.get("default") and not t.get("explicit")),
+        *uv.get("extra-index-url", []),
+    ]
+    if env.get("UV_INDEX_STRATEGY", uv.get("index-strategy")) == "unsafe-best-match":
+        extra, first = [*first, *extra], []
+    links = [
+        *pip.get("find-links", "").split(),
+        *filter(None, env.get("UV_FIND_LINKS", "").split(",")),
+        *uv.get("find-links", []),
+    ]
+    trusted = [
+        *pip.get("trusted-host", "").split(),
+        *env.get("UV_INSECURE_HOST", "").split(),
+        *uv.get("allow-insecure-host", []),
+    ]
+    bundles = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
+    return Settings(
+        default_index=as_url(default[0]) if default else None,
+        extra_indexes=_unique_urls(extra),
+        first_indexes=_unique_urls(first),
+        explicit_indexes=_unique_urls(_uv_urls(t for t in tables if t.get("explicit"))),
+        find_links=_unique_urls(links),
+        no_index=pip.get("no-index", "").lower() in _TRUE or uv.get("no-index") is True,
+        certificates=pip.get("cert") or next(filter(None, map(env.get, bundles)), None),
+        client_certificate=pip.get("client-cert") or env.get("SSL_CLIENT_CERT"),
+        trusted_hosts=tuple(host.split("://")[-1].rstrip("/") for host in trusted),
+        proxy=pip.get("proxy"),
+        timeout=_seconds(
+            env.get("UV_HTTP_TIMEOUT") or pip.get("timeout") or pip.get("default-timeout") or "30"
+        ),
+    )
+
+
+def as_url(location: str) -> str:
+    return location if "://" in location else Path(location).expanduser().absolute().as_uri()
+
+
+def _unique_urls(locations: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(as_url(location.strip()) for location in locations))
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"\d+(\.\d*)?", text) or not float(text):
+        raise InputError(f"the pip or uv timeout is {text!r}", "set it to a number of seconds")
+    return float(text)
+
+
+def _config_folders() -> list[Path]:
+    """System folders, then the user's: later ones win."""
+    system = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)
+    user = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+    return [*map(Path, reversed(system)), Path(user).expanduser()]
+
+
+def _pip_files() -> list[Path]:
+    named = os.environ.get("PIP_CONFIG_FILE")
+    if named == os.devnull:
+        return []
+    *system, user = (folder / "pip" / "pip.conf" for folder in _config_folders())
+    files = [*system, Path("/etc/pip.conf")]
+    if not (named and Path(named).exists()):
+        files += [Path("~/.pip/pip.conf").expanduser(), user]
+    return [*files, Path(sys.prefix, "pip.conf"), *([Path(named)] if named else [])]
+
+
+def _pip_options() -> dict[str, str]:
+    parser = configparser.RawConfigParser()
+    for path in _pip_files():
+        try:
+            parser.read(path, encoding="utf-8")
+        except (configparser.Error, UnicodeDecodeError):
+            # The parser's message quotes the line, which may hold a password.
+            raise InputError(f"{path} is not a valid pip settings file", "correct it") from None
+    sections = [parser.items(name) for name in ("global", "install") if parser.has_section(name)]
+    variables = [(name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_")]
+    return {
+        name.lower().replace("_", "-"): value
+        for items in [*sections, variables]
+        for name, value in items
+        if value
+    }
+
+
+def _uv_tables() -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Each settings file with its table, weakest first."""
+    if named := os.environ.get("UV_CONFIG_FILE"):
+        yield Path(named), _read_toml(Path(named))
+        return
+    if os.environ.get("UV_NO_CONFIG", "").lower() in _TRUE:
+        return
+    for folder in [Path("/etc"), *_config_folders()]:
+        yield folder / "uv" / "uv.toml", _read_toml(folder / "uv" / "uv.toml")
+    for folder in [Path.cwd(), *Path.cwd().parents]:
+        if os.access(folder / "uv.toml", os.R_OK):
+            yield folder / "uv.toml", _read_toml(folder / "uv.toml")
+            return
+        try:
+            table = _read_toml(folder / "pyproject.toml").get("tool", {}).get("uv")
+        except InputError:
+            continue  # uv passes over a broken pyproject.toml too
+        if table is not None:
+            yield folder / "pyproject.toml", table
+            return
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8"))
+    except OSError:
+        return {}
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}", "correct it") from None
+
+
+def _uv_options() -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for path, table in _uv_tables():
+        for name, value in [*table.items(), *table.get("pip", {}).items()]:
+            if name == "find-links":
+                value = [link if "://" in link else str(path.parent / link) for link in value]
+            options[name] = [*value, *options.get(name, [])] if isinstance(value, list) else value
+    return options
+
+
+def _uv_variable(*names: str) -> list[str]:
+    """The URLs in the first variable that is set. Each is written `URL` or `NAME=URL`."""
+    words = next(filter(None, map(os.environ.get, names)), "").split()
+    matches = (re.fullmatch(r"(?:(?P<name>[\w.-]+)=)?(?P<url>.+)", word) for word in words)
+    return _uv_urls(match.groupdict() for match in matches if match)
+
+
+def _uv_urls(tables: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Each index's URL, with the credentials that uv's variables give for its name."""
+    urls = []
+    for table in (table for table in tables if "url" in table):
+        prefix = "UV_INDEX_" + re.sub(r"\W", "_", table.get("name") or "").upper()
+        login = [os.environ.get(f"{prefix}_{part}", "") for part in ("USERNAME", "PASSWORD")]
+        parts = urlsplit(table["url"])
+        if any(login):
+            host = parts.netloc.rpartition("@")[2]
+            userinfo = ":".join(quote(part, safe="") for part in login)
+            parts = parts._replace(netloc=f"{userinfo}@{host}")
+        urls.append(parts.geturl() if any(login) else table["url"])
+    return urls
