@@ -1,0 +1,1 @@
+"""Wheels as files: edit, graft, repair, audit and compare them, for any architecture."""

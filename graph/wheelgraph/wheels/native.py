@@ -1,0 +1,168 @@
+"""Audit: each native file agrees with the wheel's tags, and finds its libraries."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from packaging.tags import Tag
+
+from wheelgraph.findings import Finding
+from wheelgraph.wheels.elf import ARCHITECTURES, Elf
+from wheelgraph.wheels.linking import (
+    LIBPYTHON,
+    Siblings,
+    folder_of,
+    is_excluded,
+    is_portable,
+    searched_folders,
+)
+from wheelgraph.wheels.platforms import Platform
+
+_SUFFIX = re.compile(r"\.cpython-(?P<abi>\d+[a-z]*)(-(?P<cpu>\w+)-linux-(?P<libc>\w+))?\.so$")
+_SUFFIX_CPUS = {"i386": "i686", "arm": "armv7l", "powerpc64le": "ppc64le", "powerpc64": "ppc64"}
+_ALSO_RUNS = {"x86_64": "i686", "aarch64": "armv7l"}
+_RISCV_FLOAT_ABI, _RISCV_DOUBLE = 0x6, 0x4
+_SYSTEM_FOLDER = re.compile(r"/(usr|lib|lib64|opt)(/|$)(?!.*(site|dist)-packages)(?!src/)")
+
+
+def check_files(
+    files: Mapping[str, Elf], platform: Platform, tags: frozenset[Tag]
+) -> Iterator[Finding]:
+    has_own = any(elf.arch == platform.arch for elf in files.values())
+    for member, elf in files.items():
+        yield from _check_machine(member, elf, platform, has_own=has_own)
+        yield from _check_suffix(member, platform, tags, files)
+        if elf.arch == platform.arch and (versions := platform.too_new(elf.versions)):
+            message = f"needs {', '.join(versions)}, which {platform} does not promise"
+            fix = "let repair choose the tag, or build in an older root"
+            yield Finding("error", "symbol-version", member, message, fix)
+
+
+def _check_machine(
+    member: str, elf: Elf, platform: Platform, *, has_own: bool
+) -> Iterator[Finding]:
+    if elf.arch == platform.arch:
+        if elf.arch == "riscv64" and elf.loadable and elf.flags & _RISCV_FLOAT_ABI != _RISCV_DOUBLE:
+            message = "does not use the lp64d ABI of riscv64 Linux"
+            yield Finding("error", "machine", member, message, "compile with -mabi=lp64d")
+        return
+    is_cpu = elf.arch in ARCHITECTURES.values()
+    if not is_cpu and has_own and not _SUFFIX.search(member):
+        return  # code for a GPU or DSP, which the wheel's own libraries load
+    is_helper = has_own and _ALSO_RUNS.get(platform.arch) == elf.arch
+    fatal = _SUFFIX.search(member) or (is_cpu and elf.loadable and not is_helper)
+    yield Finding(
+        "error" if fatal else "warning",
+        "machine",
+        member,
+        f"is built for {elf.arch}, but the wheel is tagged {platform}",
+        f"build it with the {platform.arch} compiler, or leave it out of the wheel",
+    )
+
+
+def _check_suffix(
+    member: str, platform: Platform, tags: frozenset[Tag], files: Mapping[str, Elf]
+) -> Iterator[Finding]:
+    abis = {tag.abi for tag in tags}
+    fix = "build with the target's own interpreter, and check what sets the wheel's tag"
+    if member.endswith(".abi3.so") and all(re.fullmatch(r"cp\d+t", abi) for abi in abis):
+        message = "is an abi3 extension, which a free-threaded interpreter does not load"
+        yield Finding("error", "extension-suffix", member, message, fix)
+    suffix = _SUFFIX.search(member)
+    if suffix is None:
+        return
+    cpu, libc = suffix["cpu"], suffix["libc"]
+    # Before 3.11, CPython on musl also wrote gnu, so only the reverse is surely wrong.
+    wrong_libc = libc and libc.startswith("musl") and platform.family == "manylinux"
+    if wrong_libc or (cpu and _SUFFIX_CPUS.get(cpu, cpu) != platform.arch):
+        message = f"has the suffix of {cpu}-linux-{libc}, so Python on {platform} will not see it"
+        yield Finding("error", "extension-suffix", member, message, fix)
+    elif f"cp{suffix['abi']}" not in abis:
+        # A wheel for several interpreters may hold one build of the module for each.
+        stem = member[: suffix.start()]
+        builds = [m["abi"] for name in files if (m := _SUFFIX.fullmatch(name.removeprefix(stem)))]
+        named = {tag.interpreter for tag in tags} | abis
+        served = any(f"cp{abi}" in named for abi in builds) and "abi3" not in abis
+        several = len(builds) > 1 and abis <= {"none", "abi3"}
+        message = f"loads only in cp{suffix['abi']}, but the ABI tag is {', '.join(sorted(abis))}"
+        severity = "warning" if served or several else "error"
+        yield Finding(severity, "extension-suffix", member, message, fix)  # type: ignore[arg-type]
+
+
+def check_links(
+    files: Mapping[str, Elf],
+    platform: Platform,
+    exclude: Sequence[str],
+    supplied: Mapping[str, Sequence[str]],
+) -> Iterator[Finding]:
+    """`supplied` maps each library of the dependencies to its folders in site-packages."""
+    siblings = Siblings(files)
+    for member, elf in files.items():
+        yield from _check_search_path(member, elf)
+        searched = _searched(member, files, siblings)
+        for needed in elf.needed:
+            if platform.supplies(needed) or siblings.reached(member, needed):
+                continue
+            sibling = siblings.nearest(member, needed)
+            if "/" in needed and not is_portable(needed):
+                message = f"needs {needed} by a path on the build machine"
+                yield Finding("error", "missing-library", member, message, "repair the wheel")
+            elif sibling or needed in supplied:
+                folders = [folder_of(sibling)] if sibling else supplied[needed]
+                renamed = sibling and posixpath.basename(sibling) != needed
+                if renamed or not searched.intersection(folders):
+                    yield _unreached(member, needed, folders[0], in_wheel=bool(sibling))
+            elif not is_excluded(needed, exclude):
+                yield _missing(member, elf, needed, platform, files)
+
+
+def _searched(member: str, files: Mapping[str, Elf], siblings: Siblings) -> set[str]:
+    """Its own folders, and those that it inherits from the RPATH of a file that loads it."""
+    elf = files[member]
+    folders = set(searched_folders(member, elf.search_path))
+    if elf.uses_rpath or not elf.search_path:
+        names = {posixpath.basename(member), elf.soname}
+        for user, other in files.items():
+            needs = names.intersection(other.needed)
+            if other.uses_rpath and any(n and siblings.reached(user, n) == member for n in needs):
+                folders.update(searched_folders(user, other.search_path))
+    return folders
+
+
+def _check_search_path(member: str, elf: Elf) -> Iterator[Finding]:
+    for entry in dict.fromkeys(elf.search_path):
+        if is_portable(entry):
+            continue
+        fix = "repair the wheel, or link with a RUNPATH that starts with $ORIGIN"
+        if _SYSTEM_FOLDER.match(posixpath.normpath(entry)):
+            message = f"its RUNPATH has {entry}, which users' machines may lack"
+            yield Finding("warning", "runpath", member, message, fix)
+        elif entry.startswith("/"):
+            message = f"its RUNPATH has {entry}, a folder of the build"
+            yield Finding("error", "runpath", member, message, fix)
+        else:
+            message = f"its RUNPATH has {entry!r}, which depends on the working folder"
+            yield Finding("warning", "runpath", member, message, fix)
+
+
+def _unreached(member: str, needed: str, folder: str, *, in_wheel: bool) -> Finding:
+    message = f"its RUNPATH does not lead to {needed} in {folder}, so that must be loaded first"
+    recipe = f'set repair = {{ exclude = ["{needed}"], runpath = ["{folder}"] }} in the recipe'
+    fix = "repair the wheel" if in_wheel else recipe
+    return Finding("warning", "unreached-library", member, message, fix)
+
+
+def _missing(
+    member: str, elf: Elf, needed: str, platform: Platform, files: Mapping[str, Elf]
+) -> Finding:
+    if LIBPYTHON.fullmatch(needed):
+        message = f"needs {needed}, which many interpreters do not have"
+        fix = "link without it; repair unlinks it from libraries, but not from programs"
+        return Finding("error", "missing-library", member, message, fix)
+    message = f"needs {needed}, which is neither in the wheel nor promised by {platform}"
+    fix = "repair the wheel to bundle it; if something else supplies it, exclude it"
+    # A linux tag promises nothing, and so may rely on what the system has.
+    severity = "error" if platform.libc else "warning"
+    return Finding(severity, "missing-library", member, message, fix)  # type: ignore[arg-type]
