@@ -1,0 +1,179 @@
+"""Read packages.toml into the model."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from wheelgraph.manifest.document import decode, parse_tables
+from wheelgraph.manifest.faults import Fault, quoted, suggest
+from wheelgraph.manifest.model import FORMAT, Manifest, Name, Recipe, Smoke, Target
+from wheelgraph.manifest.rules import check_neighbours, check_recipe, checked
+from wheelgraph.manifest.shapes import settings
+from wheelgraph.manifest.texts import TextKind, package_name, target_name
+from wheelgraph.manifest.values import (
+    expect_table,
+    names_in,
+    read_fields,
+    read_text,
+    require_keys,
+    unknown_key,
+)
+
+MANIFEST_FILE = "packages.toml"
+MAX_MANIFEST_BYTES = 16 << 20
+MAX_PACKAGES = 50_000
+MAX_TARGETS = 64
+
+_TOP_KEYS = ("format", "default-target", "target", "package")
+_PACKAGE_HEADER = re.compile(r"^\[package\.[\w-]+\]", re.MULTILINE)
+# A prebuilt recipe keeps `source` only for the files of upstream's tests.
+_KEPT_WHEN_PREBUILT = ("version", "prebuilt", "enabled", "source")
+
+
+def parse_manifest(content: bytes, filename: str = MANIFEST_FILE) -> Manifest:
+    """Validate the whole file, or raise an InputError that names the key and the fix."""
+    try:
+        text = decode(content, MAX_MANIFEST_BYTES)
+        # Counting headers refuses a huge file without the wait for its parse.
+        _within_limit(len(_PACKAGE_HEADER.findall(text)), MAX_PACKAGES, "package")
+        return _manifest(parse_tables(text, FORMAT))
+    except Fault as fault:
+        raise fault.in_file(filename) from None
+
+
+def _within_limit(count: int, limit: int, key: str) -> None:
+    if count > limit:
+        raise Fault(f"{count} {key}s are more than the limit of {limit}", "split the project", key)
+
+
+def _names(tables: Mapping[str, Any], key: str, kind: TextKind, limit: int) -> dict[str, str]:
+    try:
+        names = names_in(tables.get(key, {}), kind)
+    except Fault as fault:
+        raise fault.under(key) from None
+    _within_limit(len(names), limit, key)
+    return names
+
+
+def _manifest(tables: dict[str, Any]) -> Manifest:
+    for key in tables:
+        if key not in _TOP_KEYS:
+            raise unknown_key(key, _TOP_KEYS)
+    targets = _targets(tables)
+    recipes: dict[str, dict[Name, Recipe]] = {target: {} for target in targets}
+    packages = _names(tables, "package", package_name, MAX_PACKAGES)
+    for name, spelled in sorted(packages.items()):
+        try:
+            for target, recipe in _package(Name(name), tables["package"][spelled], targets).items():
+                recipes[target][recipe.name] = recipe
+        except Fault as fault:
+            raise fault.under("package", spelled) from None
+    for target, declared in recipes.items():
+        for recipe in declared.values():
+            try:
+                check_neighbours(recipe, declared, targets[target])
+            except Fault as fault:
+                raise fault.under("package", packages[recipe.name]) from None
+    return Manifest(default_target=_default(tables, targets), targets=targets, recipes=recipes)
+
+
+def _targets(tables: Mapping[str, Any]) -> dict[str, Target]:
+    targets = {}
+    for name, spelled in sorted(_names(tables, "target", target_name, MAX_TARGETS).items()):
+        table = tables["target"][spelled]
+        try:
+            fields = read_fields(Target, table)
+            require_keys(Target, table)
+            targets[name] = checked(Target(name=name, **fields))
+        except Fault as fault:
+            raise fault.under("target", spelled) from None
+    if not targets:
+        raise Fault(
+            "declares no target",
+            'add [target.riscv64] with platform = "manylinux_2_39_riscv64", '
+            'pythons = ["cp313"] and root = { debian = "trixie" }',
+        )
+    return targets
+
+
+def _default(tables: Mapping[str, Any], targets: Collection[str]) -> str | None:
+    if "default-target" not in tables:
+        return None
+    try:
+        name = read_text(target_name, tables["default-target"])
+        _known_target(name, targets)
+    except Fault as fault:
+        raise fault.under("default-target") from None
+    return name
+
+
+def _known_target(name: str, targets: Collection[str]) -> None:
+    if name not in targets:
+        raise Fault(f"there is no target {quoted(name)}", suggest(name, targets))
+
+
+def _package(name: Name, table: Any, targets: Collection[str]) -> dict[str, Recipe]:
+    """The package's recipe for each target that it is enabled for."""
+    _refuse_dotted_name(name, expect_table(table))
+    base = read_fields(Recipe, table, also=("target",))
+    require_keys(Recipe, table)
+    recipes = {}
+    for target, spelled in _names(table, "target", target_name, MAX_TARGETS).items():
+        try:
+            _known_target(target, targets)
+            recipes[target] = _recipe(name, _overridden(base, table["target"][spelled]), targets)
+        except Fault as fault:
+            raise fault.under("target", spelled) from None
+    if not any(recipe.prebuilt is None for recipe in recipes.values()):
+        _refuse_unused_source(base)
+    if len(recipes) < len(targets):
+        recipes = dict.fromkeys(targets, _recipe(name, base, targets)) | recipes
+    return {target: recipe for target, recipe in recipes.items() if recipe.enabled}
+
+
+def _refuse_dotted_name(name: str, table: Mapping[str, Any]) -> None:
+    """TOML reads `[package.ruamel.yaml]` as a table `yaml` in a package `ruamel`."""
+    for key, value in table.items():
+        nested = isinstance(value, dict) and "version" in value
+        if nested and key != "target" and key not in settings(Recipe):
+            fix = f"quote a name that holds a dot: [package.{quoted(f'{name}.{key}')}]"
+            raise Fault("unknown key", fix, key)
+
+
+def _refuse_unused_source(fields: Mapping[str, Any]) -> None:
+    if fields.get("prebuilt") and "source" in fields:
+        tests = fields["smoke"].tests if "smoke" in fields else None
+        if not (tests and tests.files):
+            raise Fault(
+                "has both source and prebuilt",
+                "keep one, or set the other for one target in [package.NAME.target.TARGET]",
+            )
+
+
+def _overridden(base: Mapping[str, Any], table: Any) -> dict[str, Any]:
+    override = read_fields(Recipe, table)
+    fields = {**base, **override}
+    if "source" in override and "prebuilt" not in override:
+        fields["prebuilt"] = None
+    for field in {"env", "config_settings"} & base.keys() & override.keys():
+        fields[field] = {**base[field], **override[field]}
+    if "smoke" in base and "smoke" in override:
+        fields["smoke"] = replace(base["smoke"], **read_fields(Smoke, table["smoke"]))
+    return fields
+
+
+def _recipe(name: Name, fields: Mapping[str, Any], targets: Collection[str]) -> Recipe:
+    if fields.get("prebuilt"):
+        fields = {
+            setting.field: fields[setting.field]
+            for setting in settings(Recipe).values()
+            if setting.field in fields
+            and (setting.feeds != "build" or setting.key in _KEPT_WHEN_PREBUILT)
+        }
+    recipe = Recipe(name=name, **fields)
+    if recipe.enabled:
+        check_recipe(recipe, targets)
+    return recipe

@@ -1,0 +1,218 @@
+"""Rules that span several keys."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Any, TypeVar
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from wheelgraph.manifest import model
+from wheelgraph.manifest.faults import Fault, quoted, suggest
+
+T = TypeVar("T")
+
+
+def checked(record: T) -> T:
+    """Hold one table to its own rules, and return it in its normal form."""
+    rule = _RULES.get(type(record))
+    return rule(record) if rule else record
+
+
+def _one_of(record: object, *keys: str, required: bool) -> None:
+    given = [key for key in keys if getattr(record, key) not in (None, ())]
+    if len(given) > 1:
+        raise Fault(f"has both {given[0]} and {given[1]}", "keep one of them")
+    if required and not given:
+        raise Fault(f"has none of {', '.join(keys)}", "add one of them")
+
+
+def _needs(record: object, key: str, *partners: str) -> None:
+    if getattr(record, key) is not None and all(getattr(record, p) is None for p in partners):
+        wanted = " or ".join(partners)
+        raise Fault(f"means nothing without {wanted}", f"add {wanted}, or remove {key}", key)
+
+
+def _not_empty(record: object, key: str) -> None:
+    if getattr(record, key) in ("", (), {}):
+        raise Fault("is empty", "give it a value", key)
+
+
+def _download(url: str | None, *keys: str) -> None:
+    if url is not None and not re.match(r"(?i)https?://[^/]|file:/", url):
+        raise Fault(
+            f"{quoted(url)} is not an address to download from",
+            "start it with https://, http:// or file://",
+            *keys,
+        )
+
+
+def _local(record: T, path: str | None) -> T:
+    if path is None:
+        return record
+    _not_empty(record, "path")
+    if "\\" in path:
+        raise Fault(f"{quoted(path)} holds a backslash", "separate folders with /", "path")
+    if "://" in path:
+        raise Fault(f"{quoted(path)} is a URL", "write it as url or git", "path")
+    return replace(record, path=str(PurePosixPath(path)))  # type: ignore[type-var]
+
+
+def _source(source: model.Source) -> model.Source:
+    _one_of(source, "path", "git", "url", required=isinstance(source, model.ExtraSource))
+    _needs(source, "tag", "git")
+    _needs(source, "commit", "git")
+    _download(source.url, "url")
+    if source.git is None:
+        return _local(source, source.path)
+    if source.tag is None and source.commit is None:
+        raise Fault("names no revision", "add tag or commit, or both", "git")
+    if source.sha256:
+        raise Fault("does not apply to git", "pin the source with commit", "sha256")
+    if source.tag is not None and re.search(r"^$|^[-+]|[\x00-\x20~^:?*\[\\]|\.\.|@\{", source.tag):
+        raise Fault(f"{quoted(source.tag)} is not a tag", 'write one such as "v1.4.1"', "tag")
+    if source.commit is None:
+        return source
+    if not re.fullmatch("(?i)[0-9a-f]{40}|[0-9a-f]{64}", source.commit):
+        raise Fault(
+            f"{quoted(source.commit)} is not a full commit id",
+            "write all the digits that `git rev-parse` prints",
+            "commit",
+        )
+    return replace(source, commit=source.commit.lower())
+
+
+def _prebuilt(prebuilt: model.Prebuilt) -> model.Prebuilt:
+    _one_of(prebuilt, "index", "system", required=False)
+    _download(prebuilt.index, "index")
+    return prebuilt
+
+
+def _patch(patch: model.Patch) -> model.Patch:
+    _one_of(patch, "file", "url", required=True)
+    _needs(patch, "sha256", "url")
+    _download(patch.url, "url")
+    if patch.compiler is not None and not _is_compiler_condition(patch.compiler):
+        raise Fault(
+            f"{quoted(patch.compiler)} is not a compiler condition",
+            'write gcc or clang, with any versions after it: "clang>=21,<22"',
+            "compiler",
+        )
+    return replace(patch, targets=tuple(name.lower() for name in patch.targets))
+
+
+def _is_compiler_condition(text: str) -> bool:
+    parts = re.fullmatch(r"(?i)\s*(?:gcc|clang)(.*)", text)
+    try:
+        return parts is not None and SpecifierSet(parts[1]) is not None
+    except InvalidSpecifier:
+        return False
+
+
+def _filled(*keys: str) -> Callable[[T], T]:
+    def rule(record: T) -> T:
+        for key in keys:
+            _not_empty(record, key)
+        return record
+
+    return rule
+
+
+def _pin(pin: model.PinCheck) -> model.PinCheck:
+    if not re.compile(pin.pattern).groups:
+        raise Fault("has no group", "put the part that matches the version in ( )", "pattern")
+    return pin
+
+
+def _root(root: model.Root) -> model.Root:
+    _one_of(root, "debian", "image", required=True)
+    _not_empty(root, "image")
+    if root.debian is None:
+        return root
+    if not re.fullmatch("[A-Za-z][A-Za-z0-9-]*", root.debian):
+        raise Fault(f"{quoted(root.debian)} is not a suite", 'write one such as "trixie"', "debian")
+    return replace(root, debian=root.debian.lower())
+
+
+def _interpreter(archive: model.InterpreterArchive) -> model.InterpreterArchive:
+    _one_of(archive, "url", "path", required=True)
+    _download(archive.url, "url")
+    return _local(archive, archive.path)
+
+
+def _target(target: model.Target) -> model.Target:
+    _not_empty(target, "pythons")
+    for name, url in target.index_for.items():
+        _download(url, "index-for", name)
+    return replace(target, pythons=tuple(dict.fromkeys(target.pythons)))
+
+
+_RULES: dict[type, Callable[[Any], Any]] = {
+    model.Source: _source,
+    model.ExtraSource: _source,
+    model.Prebuilt: _prebuilt,
+    model.Patch: _patch,
+    model.Substitution: _filled("find"),
+    model.Stage: _filled("name", "run"),
+    model.Graft: _filled("platform", "files"),
+    model.Tool: _filled("programs"),
+    model.PinCheck: _pin,
+    model.UpstreamTests: _filled("command"),
+    model.Smoke: _filled("profiles"),
+    model.Root: _root,
+    model.InterpreterArchive: _interpreter,
+    model.Target: _target,
+}
+
+
+def check_recipe(recipe: model.Recipe, targets: Collection[str]) -> None:
+    """Rules for a recipe once a target's overrides are in place."""
+    _check_stages(recipe)
+    for position, patch in enumerate(recipe.patches):
+        for name in patch.targets:
+            if name not in targets:
+                problem = f"there is no target {quoted(name)}"
+                raise Fault(problem, suggest(name, targets), "patches", position, "targets")
+    if recipe.tool:
+        for key in ("graft", "requires"):
+            if getattr(recipe, key):
+                raise Fault("does not apply to a tool, which has no wheel", "remove it", key)
+    elif recipe.abi == "abi3" and recipe.build_python and recipe.build_python.endswith("t"):
+        raise Fault(
+            "a free-threaded interpreter cannot build an abi3 wheel",
+            f'write "{recipe.build_python[:-1]}"',
+            "build-python",
+        )
+
+
+def _check_stages(recipe: model.Recipe) -> None:
+    stages: list[str] = []
+    for position, stage in enumerate(recipe.stages):
+        if stage.name in stages:
+            problem = f"two stages are named {quoted(stage.name)}"
+            raise Fault(problem, "rename one", "stages", position, "name")
+        stages.append(stage.name)
+    for key in ("patches", "substitutions"):
+        for position, edit in enumerate(getattr(recipe, key)):
+            if edit.after is not None and edit.after not in stages:
+                problem = f"there is no stage {quoted(edit.after)}"
+                raise Fault(problem, suggest(edit.after, stages), key, position, "after")
+
+
+def check_neighbours(
+    recipe: model.Recipe, recipes: Mapping[model.Name, model.Recipe], target: model.Target
+) -> None:
+    """Rules between a recipe and the others of its target."""
+    for position, pin in enumerate(recipe.pins):
+        if pin.package not in recipes:
+            problem = f"{pin.package} is not a package of target {target.name}"
+            raise Fault(problem, suggest(pin.package, recipes), "pins", position, "package")
+    stem, _, last = recipe.name.rpartition("-")
+    if last in target.pythons and stem in recipes:
+        raise Fault(
+            f"{recipe.name} is also the session that builds {stem} for {last}",
+            "rename one of the two packages, or move it to another project",
+        )

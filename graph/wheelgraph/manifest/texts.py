@@ -1,0 +1,177 @@
+"""Check and normalise each kind of text in the model."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from urllib.parse import urlsplit
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from wheelgraph.manifest import model
+from wheelgraph.manifest.faults import Fault, quoted
+
+NAME = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,126}[A-Za-z0-9])?"
+_PYTHON = r"[cC][pP]3(0|[1-9][0-9]?)[tT]?"
+_PLATFORM = (
+    r"(manylinux_2_[0-9]{1,2}|musllinux_1_[0-9]|manylinux(1|2010|2014)|linux)_[a-z][a-z0-9_]*"
+)
+
+
+@dataclass(frozen=True)
+class TextKind:
+    label: str
+    normalise: Callable[[str], str]
+    pattern: str | None = None  # for the JSON Schema
+    unordered: bool = False  # whether a list of these means the same in any order
+
+
+def _matching(
+    label: str,
+    pattern: str,
+    fix: str,
+    normalise: Callable[[str], str] = str,
+    *,
+    unordered: bool = False,
+) -> TextKind:
+    compiled = re.compile(pattern)
+
+    def check(text: str) -> str:
+        if not compiled.fullmatch(text):
+            raise Fault(f"{quoted(text)} is not a valid {label}", fix)
+        return normalise(text)
+
+    return TextKind(label, check, pattern, unordered)
+
+
+@cache
+def parse_requirement(text: str) -> Requirement:
+    """A shared object, which callers must not change."""
+    requirement = Requirement(text)
+    requirement.name = canonicalize_name(requirement.name)
+    requirement.extras = {canonicalize_name(extra) for extra in requirement.extras}
+    return requirement
+
+
+@cache
+def _requirement(text: str) -> str:
+    try:
+        return str(parse_requirement(text.strip()))
+    except (InvalidRequirement, RecursionError, SyntaxError, ValueError):
+        raise Fault(
+            f"{quoted(text)} is not a valid requirement",
+            'write one PEP 508 requirement in each item, such as "cmake>=3.24,<4"',
+        ) from None
+
+
+@cache
+def _version(text: str) -> str:
+    try:
+        return str(Version(text))
+    except ValueError:
+        raise Fault(
+            f"{quoted(text)} is not a valid version", 'write one PEP 440 version, such as "1.4.1"'
+        ) from None
+
+
+def _python(text: str) -> str:
+    if re.fullmatch(_PYTHON, text):
+        return text.lower()
+    raise Fault(f"{quoted(text)} is not an interpreter tag", python_fix(text))
+
+
+def python_fix(text: str) -> str:
+    meant = re.fullmatch(r"(?:c?python|cp|py)?[ -]?3\.?(\d\d?)(?:\.\d+)?(t?)", text.lower().strip())
+    if meant:
+        return f'write "cp3{int(meant[1])}{meant[2]}"'
+    return 'write one CPython tag in each item, such as "cp313" or "cp314t"'
+
+
+def _platform(text: str) -> str:
+    if re.fullmatch(_PLATFORM, text.lower()):
+        return text.lower()
+    raise Fault(
+        f"{quoted(text)} is not a Linux platform tag",
+        'write one such as "manylinux_2_39_riscv64"',
+    )
+
+
+def _url(text: str) -> str:
+    text = text.strip()
+    try:
+        urlsplit(text).port  # noqa: B018 - reading the port checks it
+        usable = text.isprintable() and not re.match(r"$|-|[\w+.-]+::", text)
+    except ValueError:
+        usable = False
+    if not usable:
+        raise Fault(
+            f"{quoted(text)} is not a valid URL",
+            'write one such as "https://example.org/demo", with a password percent-encoded',
+        )
+    return text
+
+
+def _inner_path(text: str) -> str:
+    if "\\" in text:
+        raise Fault(f"{quoted(text)} holds a backslash", "separate folders with /")
+    if not text or text.startswith("/") or ".." in text.split("/"):
+        raise Fault(
+            f"{quoted(text)} is not a path inside its folder",
+            'write a relative path with no "..", or "." for the folder itself',
+        )
+    return posixpath.normpath(text)
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except (re.error, RecursionError, OverflowError, Warning) as error:
+        raise Fault(
+            f"{quoted(text)} is not a regular expression: {error}",
+            "correct it; in single quotes, TOML leaves backslashes alone",
+        ) from None
+    return text
+
+
+package_name = _matching(
+    "package name",
+    NAME,
+    "use up to 128 letters, digits and . _ -, with a letter or digit at each end",
+    canonicalize_name,
+    unordered=True,
+)
+target_name = _matching(
+    "target name",
+    NAME,
+    "it names a folder: use letters, digits and . _ -, with a letter or digit at each end",
+    str.lower,
+)
+
+KINDS: dict[object, TextKind] = {
+    str: TextKind("text", str),
+    model.Name: package_name,
+    model.VersionText: TextKind("version", _version),
+    model.RequirementText: TextKind("requirement", _requirement, unordered=True),
+    model.PythonTag: TextKind("interpreter tag", _python, _PYTHON, unordered=True),
+    model.PlatformTag: TextKind("platform tag", _platform),
+    model.Sha256: _matching(
+        "SHA-256 hash", "[0-9a-fA-F]{64}", "write the 64 digits that sha256sum prints", str.lower
+    ),
+    model.Url: TextKind("URL", _url),
+    model.InnerPath: TextKind("path", _inner_path),
+    model.Pattern: TextKind("regular expression", _pattern),
+    model.SystemPackage: _matching(
+        "system package",
+        "[A-Za-z0-9][A-Za-z0-9+._-]*",
+        'write one name in each item, such as "libssl-dev"',
+        unordered=True,
+    ),
+    model.VariableName: _matching(
+        "variable name", "[A-Za-z_][A-Za-z0-9_]*", "use letters, digits and _, with no digit first"
+    ),
+}

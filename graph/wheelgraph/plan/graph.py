@@ -1,0 +1,172 @@
+"""The plan: one target's nodes in run order, what each needs, and its key."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+
+from packaging.utils import canonicalize_name
+
+from wheelgraph.errors import InputError
+from wheelgraph.manifest.faults import Fault, nearest, quoted
+from wheelgraph.manifest.model import Name, Recipe, Target
+from wheelgraph.manifest.pins import Pin
+from wheelgraph.plan.keys import FileDigests, Keys
+from wheelgraph.plan.nodes import Node, session_name
+from wheelgraph.plan.packages import PackageGraph, reach
+from wheelgraph.plan.wiring import Wiring
+
+_WITH_PYTHON = re.compile(r"(.+)-(cp3\d+t?)(?:-(?:build|fetch|smoke))?")
+
+
+class Plan:
+    """Making one refuses a build cycle, an unmet requirement or a package with no interpreter."""
+
+    def __init__(
+        self,
+        target: Target,
+        recipes: Mapping[Name, Recipe],
+        pins: Mapping[str, tuple[Pin, ...]],
+        files: FileDigests,
+        filename: str = "packages.toml",
+    ) -> None:
+        self.target = target
+        self.recipes = recipes
+        self._filename = filename
+        try:
+            self.packages = PackageGraph(target, recipes)
+            self.wiring = Wiring(self.packages)
+        except Fault as fault:
+            raise fault.in_file(filename) from None
+        self._keys = Keys(self.packages, self.wiring, pins, files)
+        levels = self.wiring.levels
+        # Within a level smokes go first: a bad wheel shows before hours are spent on top of it.
+        ordered = sorted(
+            self.wiring.nodes.values(),
+            key=lambda node: (levels[node.session], node.step != "smoke", node.package),
+        )
+        self.nodes: Mapping[str, Node] = {node.session: node for node in ordered}
+        self._position = {session: position for position, session in enumerate(self.nodes)}
+
+    @cached_property
+    def goals(self) -> Mapping[str, tuple[str, ...]]:
+        """`NAME-cpXY` to its own nodes and its dependencies' smokes, in run order."""
+        return _Goals(self._goal_names, lambda goal: self._in_order(self._goal_nodes([goal])))
+
+    def pythons(self, package: str) -> tuple[str, ...]:
+        """The interpreters that a package has wheels for, oldest first. A tool has none."""
+        return () if self.recipes[Name(package)].tool else self.packages.pythons[Name(package)]
+
+    def provider(self, package: str, python: str) -> str:
+        """The build or fetch session whose wheel, or tool, serves an interpreter."""
+        return self.wiring.provider(Name(package), python)
+
+    def needs(self, session: str) -> tuple[str, ...]:
+        """The builds and fetches that a node installs, in run order."""
+        links, installs = self.wiring.links, self.wiring.installs
+        found = set(links[session])
+        unopened = [vertex for vertex in found if vertex in installs]
+        while unopened:
+            for link in links[unopened.pop()]:
+                if link not in found:
+                    found.add(link)
+                    if link in installs:
+                        unopened.append(link)
+        return self._in_order(found)
+
+    def select(self, sessions: Iterable[str]) -> list[Node]:
+        """The named goals or nodes and all that they need, in run order. No names mean all."""
+        names = [self.resolve(session) for session in sessions]
+        if not names:
+            return list(self.nodes.values())
+        goals = [self._goal_names[name] for name in names if name not in self.nodes]
+        wanted = [*(name for name in names if name in self.nodes), *self._goal_nodes(goals)]
+        return [self.nodes[s] for s in self._in_order(reach(wanted, self.wiring.links.__getitem__))]
+
+    def resolve(self, session: str) -> str:
+        """The normal spelling of a goal or node; otherwise an InputError that says why not."""
+        name = canonicalize_name(session)
+        if name in self.nodes or name in self._goal_names:
+            return name
+        problem = f"there is no session {quoted(session)} for target {self.target.name}"
+        parts = _WITH_PYTHON.fullmatch(name)
+        package = Name(parts[1] if parts and name not in self.recipes else name)
+        if package not in self.recipes:
+            match = nearest(name, [*self._goal_names, *self.nodes])
+            raise InputError(problem, f"did you mean {match}?" if match else "see `nox -l`")
+        pythons = self.pythons(package)
+        if parts and pythons and parts[2] not in pythons:
+            problem += f": {self.packages.why_not(package, parts[2])}"
+        elif parts and pythons:
+            own = f"{self.provider(package, parts[2])} or {package}-{parts[2]}"
+            raise InputError(problem, f"did you mean {own}?")
+        choices = [f"{package}-{python}" for python in pythons] or [f"{package}-build"]
+        raise InputError(problem, f"choose from {', '.join(choices)}")
+
+    def key(self, session: str) -> str:
+        try:
+            return self._keys.key(session)
+        except Fault as fault:
+            raise fault.in_file(self._filename) from None
+
+    def inputs(self, session: str) -> Mapping[str, str]:
+        """The named digests that the key is a hash of."""
+        self.key(session)
+        return self._keys.inputs(session)
+
+    def levels(self) -> Mapping[str, int]:
+        """0 for a node that needs nothing; otherwise one more than its highest need."""
+        return {session: self.wiring.levels[session] for session in self.nodes}
+
+    @cached_property
+    def _goal_names(self) -> dict[str, tuple[Name, str]]:
+        return {
+            f"{name}-{python}": (name, python)
+            for name in sorted(self.recipes)
+            for python in self.pythons(name)
+        }
+
+    def _goal_nodes(self, goals: list[tuple[Name, str]]) -> set[str]:
+        def dependencies(wheel: tuple[Name, str]) -> Iterator[tuple[Name, str]]:
+            package, python = wheel
+            # Test a build's dependencies on an interpreter that the build can use.
+            builders = self.nodes[self.provider(package, python)].build_pythons
+            builder = python if python in builders else builders[0]
+            for edge in self.packages.edges[package]:
+                used = builder if edge.kind == "build-requires" else python
+                if used in edge.pythons:
+                    yield edge.dependency, used
+
+        wheels = [wheel for wheel in reach(goals, dependencies) if not self.recipes[wheel[0]].tool]
+        return {self.provider(*goal) for goal in goals} | {
+            session_name(package, python, "smoke") for package, python in wheels
+        }
+
+    def _in_order(self, vertices: Iterable[str]) -> tuple[str, ...]:
+        position = self._position
+        return tuple(sorted(filter(position.__contains__, vertices), key=position.__getitem__))
+
+
+class _Goals(Mapping[str, tuple[str, ...]]):
+    """Worked out on demand: all goals together are quadratic in a deep graph."""
+
+    def __init__(
+        self,
+        wheels: Mapping[str, tuple[Name, str]],
+        expand: Callable[[tuple[Name, str]], tuple[str, ...]],
+    ) -> None:
+        self._wheels = wheels
+        self._expand = expand
+
+    def __getitem__(self, goal: str) -> tuple[str, ...]:
+        return self._expand(self._wheels[goal])
+
+    def __contains__(self, goal: object) -> bool:
+        return goal in self._wheels
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._wheels)
+
+    def __len__(self) -> int:
+        return len(self._wheels)

@@ -1,0 +1,173 @@
+"""A node's key: the hash of its named inputs, worked out on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Protocol
+
+from wheelgraph.manifest.faults import Fault
+from wheelgraph.manifest.model import InterpreterArchive, Patch, Recipe, Source
+from wheelgraph.manifest.pins import Pin
+from wheelgraph.manifest.shapes import Record
+from wheelgraph.plan.digests import digest, digest_text, meaning, requirement_meaning, stated
+from wheelgraph.plan.nodes import Node
+from wheelgraph.plan.packages import PackageGraph
+from wheelgraph.plan.wiring import Wiring
+
+# Raise this when the same inputs stop giving the same wheel, to retire all stored results.
+KEY_FORMAT = 1
+NEEDS = "needs "
+
+
+class FileDigests(Protocol):
+    """The project's files, as far as keys depend on them."""
+
+    def source_digest(self, path: str) -> str: ...
+
+    def patch_digests(self, recipe: Recipe) -> Mapping[str, str]: ...
+
+    def smoke_digest(self, recipe: Recipe) -> str | None: ...
+
+
+class Keys:
+    def __init__(
+        self,
+        packages: PackageGraph,
+        wiring: Wiring,
+        pins: Mapping[str, tuple[Pin, ...]],
+        files: FileDigests,
+    ) -> None:
+        self._packages = packages
+        self._target = packages.target
+        self._wiring = wiring
+        self._pins = pins
+        self._files = files
+        self._digests: dict[str, str] = {}
+        self._by_recipe: dict[tuple[str, bool], dict[str, str]] = {}
+        self._by_python: dict[str, dict[str, str]] = {}
+        self._by_requirements: dict[tuple[tuple[str, ...], tuple[str, ...]], str | None] = {}
+
+    def key(self, session: str) -> str:
+        digests = self._digests
+        for members, links in self._wiring.bottom_up([session], digests):
+            first = next(iter(members))
+            if first in self._wiring.nodes:
+                inputs = sorted(self._inputs(self._wiring.nodes[first]).items())
+                text = f"{KEY_FORMAT}\0" + "\0".join(map("\0".join, inputs))
+                digests[first] = digest_text(text)
+            else:
+                below = sorted({digests[link] for link in links})
+                # With nothing required for this interpreter, a package installed is its wheel.
+                whole = below[0] if len(below) == 1 else digest_text(" ".join(below))
+                digests.update(dict.fromkeys(members, whole))
+        return digests[session]
+
+    def inputs(self, session: str) -> dict[str, str]:
+        self.key(session)
+        return dict(sorted(self._inputs(self._wiring.nodes[session]).items()))
+
+    def _inputs(self, node: Node) -> dict[str, str]:
+        recipe = self._packages.recipes[node.package]
+        smoking = node.step == "smoke"
+        if (node.package, smoking) not in self._by_recipe:
+            declared = self._smoke_inputs(recipe) if smoking else self._build_inputs(recipe)
+            self._by_recipe[node.package, smoking] = declared
+        inputs = dict(self._by_recipe[node.package, smoking])
+        if node.python:
+            inputs.update(self._python_inputs(node.python))
+        elif recipe.abi == "abi3" and not recipe.tool:
+            inputs.update(self._python_inputs(node.build_pythons[0]))
+            inputs["oldest python"] = digest_text(node.serves[0])
+        key, texts = (
+            ("requires", recipe.requires) if smoking else ("build-requires", recipe.build_requires)
+        )
+        if texts and (requirements := self._requirements(texts, node)):
+            inputs[key] = requirements
+        if pins := self._pins.get(node.session):
+            rows = [f"{pin.kind}\0{pin.name}\0{pin.file}\0{pin.digest}" for pin in pins]
+            inputs["lock"] = digest_text("\n".join(sorted(set(rows))))
+        installs = self._wiring.installs
+        for link in self._wiring.links[node.session]:
+            inputs[NEEDS + installs.get(link, link)] = self._digests[link]
+        return inputs
+
+    def _requirements(self, texts: tuple[str, ...], node: Node) -> str | None:
+        """Only what applies to the node, so that a marker confines a change to its interpreters."""
+        pythons = (node.python,) if node.python else ()
+        if (texts, pythons) not in self._by_requirements:
+            meant = {
+                requirement_meaning(text, with_marker=not pythons)
+                for text in texts
+                if not self._packages.applies(text).isdisjoint(pythons or self._target.pythons)
+            }
+            found = digest_text("\n".join(sorted(meant))) if meant else None
+            self._by_requirements[texts, pythons] = found
+        return self._by_requirements[texts, pythons]
+
+    @cached_property
+    def _target_inputs(self) -> dict[str, str]:
+        return {
+            f"target.{setting.key}": digest(meant)
+            for setting, meant in stated(self._target)
+            if setting.key != "interpreters"
+        }
+
+    def _python_inputs(self, python: str) -> dict[str, str]:
+        if python not in self._by_python:
+            inputs = {"python": digest_text(python)}
+            for tag, archive in self._target.interpreters.items():
+                if tag == python:
+                    place = ("target", self._target.name, "interpreters", tag)
+                    inputs["interpreter"] = digest(meaning(Record(InterpreterArchive), archive))
+                    inputs.update(self._local_inputs(archive.path, *place))
+            self._by_python[python] = inputs
+        return self._by_python[python]
+
+    def _build_inputs(self, recipe: Recipe) -> dict[str, str]:
+        inputs = {"package": digest_text(recipe.name), **self._target_inputs}
+        if recipe.prebuilt:
+            recipe = Recipe(name=recipe.name, version=recipe.version, prebuilt=recipe.prebuilt)
+        else:
+            skipped = {p.file for p in recipe.patches if not self._is_for_target(p)}
+            if recipe.patches:
+                kept = [replace(p, targets=()) for p in recipe.patches if self._is_for_target(p)]
+                skipped -= {patch.file for patch in kept}
+                recipe = replace(recipe, patches=tuple(kept))
+            for name, content in self._files.patch_digests(recipe).items():
+                if name not in skipped:
+                    inputs[f"patch {name}"] = content
+        for setting, meant in stated(recipe, "build"):
+            if setting.key != "build-requires":
+                inputs[setting.key] = digest(meant)
+        inputs.update(self._local_inputs(recipe.source.path, "package", recipe.name, "source"))
+        for position, extra in enumerate(recipe.extra_sources):
+            place = ("package", recipe.name, "extra-sources", position)
+            inputs.update(self._local_inputs(extra.path, *place))
+        return inputs
+
+    def _is_for_target(self, patch: Patch) -> bool:
+        return not patch.targets or self._target.name in patch.targets
+
+    def _smoke_inputs(self, recipe: Recipe) -> dict[str, str]:
+        inputs = {
+            setting.key: digest(meant)
+            for setting, meant in stated(recipe, "smoke")
+            if setting.key != "requires"
+        }
+        if script := self._files.smoke_digest(recipe):
+            inputs["smoke script"] = script
+        if recipe.prebuilt and recipe.smoke.tests and recipe.smoke.tests.files:
+            # No build's key brings in the source that the test files come from.
+            inputs["source"] = digest(meaning(Record(Source), recipe.source))
+            inputs.update(self._local_inputs(recipe.source.path, "package", recipe.name, "source"))
+        return inputs
+
+    def _local_inputs(self, path: str | None, *keys: str | int) -> dict[str, str]:
+        if path is None:
+            return {}
+        try:
+            return {f"files in {path}": self._files.source_digest(path)}
+        except Fault as fault:
+            raise fault.under(*keys, "path") from None

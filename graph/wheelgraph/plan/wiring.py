@@ -1,0 +1,208 @@
+"""Make the nodes of a package graph, and wire them together.
+
+Listing each node's whole `requires` closure would take quadratic space. So beside the nodes
+the graph has a vertex for "this package installed for this interpreter", which points to the
+package's build and to what it requires. Cycles through those vertices alone are legal.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
+from functools import cached_property
+from itertools import groupby
+
+import networkx as nx
+
+from wheelgraph.manifest.faults import Fault
+from wheelgraph.manifest.model import Name, Recipe
+from wheelgraph.plan.interpreters import is_free_threaded
+from wheelgraph.plan.nodes import Node, Step, session_name
+from wheelgraph.plan.packages import Edge, PackageGraph, arrows, reach, trail
+
+
+class Wiring:
+    def __init__(self, packages: PackageGraph) -> None:
+        self._packages = packages
+        self._recipes = packages.recipes
+        self.nodes: dict[str, Node] = {}
+        self.providers: dict[tuple[str, str], str] = {}
+        for recipe in self._recipes.values():
+            for node in self._nodes_of(recipe):
+                self.nodes[node.session] = node
+                if node.step != "smoke":
+                    self.providers.update(
+                        ((node.package, tag), node.session) for tag in node.serves
+                    )
+        self._requiring = {
+            name for name, edges in packages.edges.items() if any(map(_is_requires, edges))
+        }
+        # Each "installed" vertex, and the session of the wheel that it installs.
+        self.installs: dict[str, str] = {}
+        self.links: dict[str, list[str]] = {}
+        self._link()
+        # Each vertex on a cycle, and all the vertices of that cycle.
+        self.cycles: dict[str, frozenset[str]] = {}
+        self.levels = self._level()
+
+    def provider(self, package: Name, python: str) -> str:
+        if self._recipes[package].tool:
+            return session_name(package, None, "build")
+        return self.providers[package, python]
+
+    def _nodes_of(self, recipe: Recipe) -> Iterator[Node]:
+        name = recipe.name
+        pythons = self._packages.pythons[name]
+        if recipe.tool:
+            yield Node(f"{name}-build", name, None, "build", (), self._builders(recipe, pythons))
+            return
+        shared: tuple[str, ...] = ()
+        if recipe.abi != "cpython" and not recipe.prebuilt:
+            shared = tuple(t for t in pythons if recipe.abi == "py3" or not is_free_threaded(t))
+        if shared:
+            yield Node(f"{name}-build", name, None, "build", shared, self._builders(recipe, shared))
+        step: Step = "fetch" if recipe.prebuilt else "build"
+        for python in pythons:
+            only = (python,)
+            if python not in shared:
+                yield Node(session_name(name, python, step), name, python, step, only, only)
+            yield Node(session_name(name, python, "smoke"), name, python, "smoke", only, only)
+
+    def _builders(self, recipe: Recipe, pythons: tuple[str, ...]) -> tuple[str, ...]:
+        """The interpreters that a one-build node may use: all must lead to the same needs."""
+        edges = [e for e in self._packages.edges[recipe.name] if e.kind == "build-requires"]
+        if recipe.build_python:
+            self._check_build_python(recipe.name, recipe.build_python, edges)
+            return (recipe.build_python,)
+        ranked = tuple(sorted(pythons, key=is_free_threaded))
+        if any(
+            edge.dependency in self._differs_by_python or not edge.pythons.issuperset(ranked)
+            for edge in edges
+            if not edge.pythons.isdisjoint(ranked)
+        ):
+            return ranked[:1]
+        if is_free_threaded(ranked[-1]) and any(e.dependency in self._holds_abi3 for e in edges):
+            return tuple(tag for tag in ranked if not is_free_threaded(tag)) or ranked[:1]
+        return ranked
+
+    def _check_build_python(self, name: Name, python: str, edges: Iterable[Edge]) -> None:
+        for edge in edges:
+            dependency = edge.dependency
+            if python not in edge.pythons or self._recipes[dependency].tool:
+                continue
+            if python not in self._packages.pythons[dependency]:
+                raise Fault(
+                    f"its build needs {dependency}, which has no {python}: "
+                    + self._packages.why_not(dependency, python),
+                    f"choose from {', '.join(self._packages.pythons[name])}",
+                    *("package", name, "build-python"),
+                )
+
+    @cached_property
+    def _differs_by_python(self) -> set[Name]:
+        def differs(recipe: Recipe) -> bool:
+            pythons = self._packages.pythons[recipe.name]
+            return bool(recipe.prebuilt or recipe.abi == "cpython") or any(
+                _is_requires(edge) and not edge.pythons.issuperset(pythons)
+                for edge in self._packages.edges[recipe.name]
+            )
+
+        return self._installing(differs)
+
+    @cached_property
+    def _holds_abi3(self) -> set[Name]:
+        return self._installing(lambda recipe: recipe.abi == "abi3")
+
+    def _installing(self, matches: Callable[[Recipe], bool]) -> set[Name]:
+        """The wheels that match, and those whose `requires` closure holds one."""
+        dependents = self._packages.dependents
+        found = (n for n, recipe in self._recipes.items() if not recipe.tool and matches(recipe))
+        return set(reach(found, lambda n: [e.package for e in dependents[n] if _is_requires(e)]))
+
+    def _installed(self, package: Name, python: str) -> str:
+        if package in self._requiring:
+            return f"{package} {python}"
+        return self.provider(package, python)
+
+    def _link(self) -> None:
+        for node in self.nodes.values():
+            python = node.build_pythons[0]
+            building = node.step != "smoke"
+            edges = [e for e in self._packages.edges[node.package] if python in e.pythons]
+            links = [
+                self._installed(edge.dependency, python)
+                for edge in edges
+                if (edge.kind == "build-requires") is building
+            ]
+            if building:
+                self.links[node.session] = links
+                continue
+            own = self.providers[node.package, python]
+            self.links[node.session] = [own, *links]
+            if node.package in self._requiring:
+                vertex = self._installed(node.package, python)
+                required = (self._installed(e.dependency, python) for e in edges if _is_requires(e))
+                self.installs[vertex] = own
+                self.links[vertex] = [own, *required]
+
+    def _level(self) -> dict[str, int]:
+        """Give each node the length of its longest chain of needs, and refuse build cycles."""
+        graph: nx.DiGraph[str] = nx.DiGraph()
+        smokes = {session for session, node in self.nodes.items() if node.step == "smoke"}
+        graph.add_edges_from(
+            (vertex, link)
+            for vertex, links in self.links.items()
+            if vertex not in smokes
+            for link in links
+        )
+        looped = []
+        for members in nx.strongly_connected_components(graph):
+            if len(members) > 1:
+                self.cycles.update(dict.fromkeys(members, frozenset(members)))
+                looped += [vertex for vertex in members if vertex in self.nodes]
+        if looped := looped or list(nx.nodes_with_selfloops(graph)):
+            raise self._cycle_fault(min(looped))
+        depth: dict[str, int] = {}
+        for members, links in self.bottom_up(self.nodes, depth):
+            deepest = max([depth[link] for link in links], default=-1)
+            for member in members:
+                depth[member] = deepest + (member in self.nodes)
+        return {session: depth[session] for session in self.nodes}
+
+    def bottom_up(
+        self, starts: Iterable[str], done: Container[str]
+    ) -> Iterator[tuple[Collection[str], Collection[str]]]:
+        """Yield what is under `starts`, needs first, as the vertices of a cycle and their links.
+
+        The caller adds each vertex to `done`. The stack is explicit, as a chain can be deep.
+        """
+        stack = list(starts)
+        while stack:
+            vertex = stack[-1]
+            if vertex in done:
+                stack.pop()
+                continue
+            members: Collection[str] = (vertex,)
+            links: Collection[str] = self.links[vertex]
+            if vertex in self.cycles:
+                members = self.cycles[vertex]
+                links = {link for member in members for link in self.links[member]} - members
+            if waiting := [link for link in links if link not in done]:
+                stack += waiting
+            else:
+                yield members, links
+
+    def _cycle_fault(self, session: str) -> Fault:
+        came_from = reach(self.links[session], self.links.__getitem__)
+        way = [session, *reversed(trail(came_from, session))]
+        names = [self.nodes[self.installs.get(vertex, vertex)].package for vertex in way]
+        loop = [name for name, _ in groupby(names)]
+        return Fault(
+            f"build cycle: {arrows(loop if len(loop) > 1 else loop * 2)}",
+            "remove one of these requirements, or make one of the packages prebuilt; "
+            "only a cycle through requires alone is legal",
+            *("package", names[0], "build-requires"),
+        )
+
+
+def _is_requires(edge: Edge) -> bool:
+    return edge.kind == "requires"

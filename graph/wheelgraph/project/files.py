@@ -1,0 +1,196 @@
+"""The files beside packages.toml that feed keys: patches, smokes and path sources.
+
+Paths are plain strings here, because pathlib would cost more than the rest of a large plan.
+"""
+# ruff: noqa: PTH110, PTH112, PTH113, PTH115, PTH118, PTH119, PTH120, PTH123, PTH208
+
+from __future__ import annotations
+
+import hashlib
+import os
+import stat
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from packaging.utils import canonicalize_name, canonicalize_version
+
+from wheelgraph.errors import InputError
+from wheelgraph.manifest.faults import Fault, quoted
+from wheelgraph.manifest.lock import LOCK_FILE
+from wheelgraph.manifest.model import Recipe
+from wheelgraph.manifest.read import MANIFEST_FILE
+from wheelgraph.plan.digests import digest_text
+
+_NEVER_SOURCE = frozenset(
+    [".git", ".hg", ".svn", ".bzr", ".jj", "__pycache__", ".nox", ".venv", ".wheelgraph"]
+)
+_PROJECT_OWN = (MANIFEST_FILE, LOCK_FILE, "smoke", "patches", "wheelhouse")
+
+
+class Entry(NamedTuple):
+    """A file as keys see it. A link's digest is that of the path it points to."""
+
+    kind: Literal["file", "program", "link", "unknown"]
+    digest: str
+
+
+class ProjectFiles:
+    """The files on disk, or as they would be with some of them replaced.
+
+    `overlay` maps a real absolute path to what stands there instead, or to None for nothing.
+    """
+
+    def __init__(self, directory: Path, overlay: Mapping[str, Entry | None] | None = None) -> None:
+        self._directory = os.path.realpath(directory)
+        self._overlay = overlay or {}
+        self._overlaid = sorted(self._overlay)
+        self._own = {os.path.join(self._directory, name) for name in _PROJECT_OWN}
+        self._source_digests: dict[str, str] = {}
+
+    def patch_files(self, recipe: Recipe) -> list[str]:
+        """The recipe's patches in the order that they apply, relative to the project."""
+        if recipe.name not in self._patch_folders:
+            return []
+        version = canonicalize_version(recipe.version, strip_trailing_zero=False)
+        folders = [
+            f"{folder}/{name}"
+            for folder in self._patch_folders[recipe.name]
+            for name in self._names(folder)
+            if canonicalize_version(name, strip_trailing_zero=False) == version
+        ]
+        found = [[f"{f}/{name}" for name in self._names(f) if _is_patch(name)] for f in folders]
+        filled = [patches for patches in found if patches]
+        if len(filled) > 1:
+            raise _ambiguous([os.path.dirname(patches[0]) for patches in filled], recipe)
+        return filled[0] if filled else []
+
+    def smoke_file(self, recipe: Recipe) -> str | None:
+        scripts = self.smoke_scripts.get(recipe.name, [])
+        if len(scripts) > 1:
+            raise _ambiguous(scripts, recipe)
+        return scripts[0] if scripts else None
+
+    @cached_property
+    def smoke_scripts(self) -> Mapping[str, list[str]]:
+        """The scripts in smoke/, by the package that each is named for."""
+        scripts = defaultdict(list)
+        for name in self._names("smoke"):
+            if name.lower().endswith(".py") and not name.startswith("."):
+                scripts[str(canonicalize_name(name[:-3]))].append(f"smoke/{name}")
+        return dict(scripts)
+
+    def source_files(self, path: str) -> list[str]:
+        """The files and links of a folder that count as source. An archive has none."""
+        top = self._real(path)
+        if not os.path.exists(top) and not any(self._overlay_under(top)):
+            raise Fault(
+                f"{quoted(path)} does not exist",
+                f"correct the path, which is relative to the folder of {MANIFEST_FILE}",
+            )
+        found = set(self._walk(top)) if os.path.isdir(top) else set()
+        for name in self._overlay_under(top):
+            if self._overlay[f"{top}/{name}"] is None:
+                found.discard(name)
+            elif self._is_source(top, name):
+                found.add(name)
+        return sorted(found)
+
+    def source_digest(self, path: str) -> str:
+        if path not in self._source_digests:
+            top = self._real(path)
+            if os.path.isfile(top) or self._overlay.get(top):
+                self._source_digests[path] = self._entry(top).digest
+            else:
+                names = self.source_files(path)
+                rows = ("\0".join([name, *self._entry(f"{top}/{name}")]) for name in names)
+                self._source_digests[path] = digest_text("\0".join(rows))
+        return self._source_digests[path]
+
+    def patch_digests(self, recipe: Recipe) -> dict[str, str]:
+        return {os.path.basename(path): self._content(path) for path in self.patch_files(recipe)}
+
+    def smoke_digest(self, recipe: Recipe) -> str | None:
+        script = self.smoke_file(recipe)
+        return self._content(script) if script else None
+
+    @cached_property
+    def _patch_folders(self) -> Mapping[str, list[str]]:
+        folders = defaultdict(list)
+        for name in self._names("patches"):
+            folders[str(canonicalize_name(name))].append(f"patches/{name}")
+        return dict(folders)
+
+    def _real(self, path: str) -> str:
+        return os.path.realpath(os.path.join(self._directory, path))
+
+    def _names(self, folder: str) -> list[str]:
+        top = self._real(folder)
+        names = set(os.listdir(top)) if os.path.isdir(top) else set()
+        for name in self._overlay_under(top):
+            if self._overlay[f"{top}/{name}"] is None:
+                names.discard(name)
+            else:
+                names.add(name.partition("/")[0])
+        return sorted(names)
+
+    def _overlay_under(self, top: str) -> list[str]:
+        # "0" is the character after "/", so the two bounds enclose all that is in the folder.
+        first, end = (bisect_left(self._overlaid, top + last) for last in "/0")
+        return [path[len(top) + 1 :] for path in self._overlaid[first:end]]
+
+    def _walk(self, top: str) -> Iterator[str]:
+        folders = [top]
+        while folders:
+            with os.scandir(folders.pop()) as entries:
+                for entry in entries:
+                    if self._is_left_out(top, entry.path, entry.name):
+                        continue
+                    if entry.is_symlink() or entry.is_file():
+                        yield entry.path[len(top) + 1 :]
+                    elif entry.is_dir() and not os.path.exists(f"{entry.path}/CACHEDIR.TAG"):
+                        folders.append(entry.path)
+
+    def _is_left_out(self, top: str, path: str, name: str) -> bool:
+        return name in _NEVER_SOURCE or path in self._own or path == f"{top}/wheelhouse"
+
+    def _is_source(self, top: str, relative: str) -> bool:
+        path = top
+        for name in relative.split("/"):
+            path = f"{path}/{name}"
+            if self._is_left_out(top, path, name):
+                return False
+        return True
+
+    def _content(self, path: str) -> str:
+        return self._entry(self._real(path)).digest
+
+    def _entry(self, path: str) -> Entry:
+        if entry := self._overlay.get(path):
+            return entry
+        try:
+            mode = os.lstat(path).st_mode
+            if stat.S_ISLNK(mode):
+                return Entry("link", digest_text(os.readlink(path)))
+            if not stat.S_ISREG(mode):
+                raise InputError(f"{path}: is not a file", "rename or remove it")
+            with open(path, "rb", buffering=0) as file:
+                content = hashlib.sha256()
+                while block := file.read(1 << 16):
+                    content.update(block)
+        except OSError as error:
+            raise InputError(
+                f"{path}: {error.strerror}", "make it readable, or remove it"
+            ) from None
+        return Entry("program" if mode & stat.S_IXUSR else "file", content.hexdigest())
+
+
+def _is_patch(name: str) -> bool:
+    return name.lower().endswith(".patch") and not name.startswith(".")
+
+
+def _ambiguous(paths: list[str], recipe: Recipe) -> InputError:
+    return InputError(f"{' and '.join(paths)} both belong to {recipe.name}", "keep one of them")
