@@ -38,7 +38,7 @@ class Index:
 
     def __init__(self, downloads: Downloads) -> None:
         self.downloads = downloads
-        self._listed: dict[tuple[str, str], list[IndexFile]] = {}
+        self._listed: dict[tuple[str, str], list[IndexFile] | UnreachableError] = {}
         self._locks: dict[tuple[str, str], threading.Lock] = {}
         self._down: set[str] = set()
         self._warned: set[str] = set()
@@ -126,11 +126,16 @@ class Index:
             if key not in self._listed:
                 try:
                     self._listed[key] = self._read(name, page, index)
+                except UnreachableError as error:
+                    self._listed[key] = error  # so that nobody waits for the same failure twice
                 except ValueError:
-                    raise UnreachableError(
+                    self._listed[key] = UnreachableError(
                         f"{printable(page)} is not a package index's page", "check the index's URL"
-                    ) from None
-            return self._listed[key]
+                    )
+        listed = self._listed[key]
+        if isinstance(listed, UnreachableError):
+            raise listed
+        return listed
 
     def _read(self, name: str, page: str, index: str) -> list[IndexFile]:
         path = local_path(page)

@@ -48,7 +48,7 @@ class Settings:
 
 def tools_default_index() -> str:
     """The index that packaging tools use when nothing is set."""
-    from distlib.locators import default_locator
+    from distlib.locators import default_locator  # type: ignore[import-untyped]
 
     return str(default_locator.locators[0].base_url)
 

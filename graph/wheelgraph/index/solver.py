@@ -115,7 +115,8 @@ def _conflict(causes: Iterable[Any], supply: Supply[T]) -> InputError:
     notes = {name: supply.explain(name, specifier) for name, specifier in specifiers.items()}
     offers = [f"  {name}: {offer}" for name, (offer, _) in notes.items()]
     heading = f"no version of {' or '.join(specifiers)} meets every requirement"
-    return InputError("\n".join([heading, *list(lines)[:12], *offers]), [*notes.values()][0][1])
+    fix = "; ".join(dict.fromkeys(fix for _, fix in notes.values()))
+    return InputError("\n".join([heading, *list(lines)[:12], *offers]), fix)
 
 
 class _Provider(resolvelib.AbstractProvider[_Need, Candidate[T], _Key]):

@@ -138,7 +138,7 @@ class Session(requests.Session):
                 if not (transient and pauses):
                     raise UnreachableError(
                         f"cannot reach {printable(url)}: {cause}",
-                        "check the network, and pip's or uv's index, proxy and certificate settings",
+                        "check the network, and pip's or uv's index, proxy and certificates",
                     ) from None
             time.sleep(max(pauses.pop(0), asked))
 
