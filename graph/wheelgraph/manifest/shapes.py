@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, dataclass
 from functools import cache
 from types import NoneType, UnionType
@@ -73,6 +73,13 @@ class Setting:
     def required(self) -> bool:
         return self.default is MISSING
 
+    @property
+    def plain_default(self) -> object:
+        """The default as TOML data, or None if there is nothing worth showing."""
+        if isinstance(self.default, tuple):
+            return list(self.default) or None
+        return self.default if isinstance(self.default, str | int) else None
+
 
 @cache
 def settings(cls: type) -> Mapping[str, Setting]:
@@ -91,6 +98,24 @@ def settings(cls: type) -> Mapping[str, Setting]:
         if "doc" in field.metadata
     )
     return {setting.key: setting for setting in found}
+
+
+def record_in(shape: Shape) -> type | None:
+    """The model class of a table, or of the tables in a list or mapping."""
+    match shape:
+        case Record(cls):
+            return cls
+        case ListOf(inner) | TableOf(_, inner):
+            return record_in(inner)
+    return None
+
+
+def records(*classes: type) -> Iterator[type]:
+    """The classes, each followed by those within it."""
+    for cls in classes:
+        yield cls
+        inner = (record_in(setting.shape) for setting in settings(cls).values())
+        yield from records(*filter(None, inner))
 
 
 def _shape(hint: Any) -> Shape:

@@ -43,7 +43,8 @@ def stated(record: Any, feeds: Feeds | None = None) -> Iterator[tuple[Setting, A
 
     Leaving defaults out lets the model gain a field without changing any existing key.
     """
-    for setting, default in _feeding(type(record), feeds):
+    cls: type = type(record)
+    for setting, default in _feeding(cls, feeds):
         value = getattr(record, setting.field)
         if value is not setting.default and (meant := meaning(setting.shape, value)) != default:
             yield setting, meant

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 
 from packaging.utils import canonicalize_name
 
 from wheelgraph.errors import InputError
-from wheelgraph.manifest.faults import Fault, nearest, quoted
+from wheelgraph.manifest.faults import Fault, nearest, quoted, suggest
 from wheelgraph.manifest.model import Name, Recipe, Target
 from wheelgraph.manifest.pins import Pin
 from wheelgraph.plan.keys import FileDigests, Keys
-from wheelgraph.plan.nodes import Node, session_name
+from wheelgraph.plan.nodes import Node, session_name, split_session
 from wheelgraph.plan.packages import PackageGraph, reach
 from wheelgraph.plan.wiring import Wiring
-
-_WITH_PYTHON = re.compile(r"(.+)-(cp3\d+t?)(?:-(?:build|fetch|smoke))?")
 
 
 class Plan:
@@ -86,23 +83,32 @@ class Plan:
 
     def resolve(self, session: str) -> str:
         """The normal spelling of a goal or node; otherwise an InputError that says why not."""
-        name = canonicalize_name(session)
+        name = Name(canonicalize_name(session))
         if name in self.nodes or name in self._goal_names:
             return name
         problem = f"there is no session {quoted(session)} for target {self.target.name}"
-        parts = _WITH_PYTHON.fullmatch(name)
-        package = Name(parts[1] if parts and name not in self.recipes else name)
+        package, python = (name, None) if name in self.recipes else split_session(name)
         if package not in self.recipes:
             match = nearest(name, [*self._goal_names, *self.nodes])
             raise InputError(problem, f"did you mean {match}?" if match else "see `nox -l`")
         pythons = self.pythons(package)
-        if parts and pythons and parts[2] not in pythons:
-            problem += f": {self.packages.why_not(package, parts[2])}"
-        elif parts and pythons:
-            own = f"{self.provider(package, parts[2])} or {package}-{parts[2]}"
+        if python in pythons:
+            own = f"{self.provider(package, python)} or {package}-{python}"
             raise InputError(problem, f"did you mean {own}?")
+        if python and pythons:
+            problem += f": {self.packages.why_not(package, python)}"
         choices = [f"{package}-{python}" for python in pythons] or [f"{package}-build"]
         raise InputError(problem, f"choose from {', '.join(choices)}")
+
+    def package(self, name: str) -> Name:
+        """The normal spelling of a declared package; otherwise an InputError."""
+        package = Name(canonicalize_name(name))
+        if package not in self.recipes:
+            raise InputError(
+                f"there is no package {quoted(name)} for target {self.target.name}",
+                suggest(package, self.recipes),
+            )
+        return package
 
     def key(self, session: str) -> str:
         try:

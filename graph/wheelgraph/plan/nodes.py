@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -22,3 +23,9 @@ class Node:
 
 def session_name(package: str, python: str | None, step: Step) -> str:
     return f"{package}-{python}-{step}" if python else f"{package}-{step}"
+
+
+def split_session(session: str) -> tuple[Name, str | None]:
+    """The package and interpreter that a name such as `demo-cp313-build` would stand for."""
+    parts = re.fullmatch(r"(.+?)(?:-(cp3[0-9]{1,2}t?))?(?:-(?:build|fetch|smoke))?", session)
+    return (Name(parts[1]), parts[2]) if parts else (Name(session), None)

@@ -6,6 +6,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
+import networkx as nx
+
 from wheelgraph.manifest.faults import Fault, quoted
 from wheelgraph.manifest.model import Name, Recipe, Target
 from wheelgraph.manifest.texts import parse_requirement
@@ -62,6 +64,14 @@ class PackageGraph:
                 self.dependents[edge.dependency].append(edge)
         self._ruled_out = {tag: self._rule_out(tag) for tag in oldest_first(target.pythons)}
         self.pythons = {name: self._pythons_of(name) for name in recipes}
+
+    def digraph(self) -> nx.DiGraph[Name]:
+        """An arrow from each package to each that it needs, for any step and interpreter."""
+        graph: nx.DiGraph[Name] = nx.DiGraph()
+        graph.add_nodes_from(self.recipes)
+        for edges in self.edges.values():
+            graph.add_edges_from((edge.package, edge.dependency) for edge in edges)
+        return graph
 
     def applies(self, requirement: str) -> frozenset[str]:
         """The interpreters for which a requirement's marker holds on the target."""

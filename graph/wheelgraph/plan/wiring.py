@@ -49,6 +49,9 @@ class Wiring:
             return session_name(package, None, "build")
         return self.providers[package, python]
 
+    def package_of(self, vertex: str) -> Name:
+        return self.nodes[self.installs.get(vertex, vertex)].package
+
     def _nodes_of(self, recipe: Recipe) -> Iterator[Node]:
         name = recipe.name
         pythons = self._packages.pythons[name]
@@ -155,10 +158,10 @@ class Wiring:
             for link in links
         )
         looped = []
-        for members in nx.strongly_connected_components(graph):
-            if len(members) > 1:
-                self.cycles.update(dict.fromkeys(members, frozenset(members)))
-                looped += [vertex for vertex in members if vertex in self.nodes]
+        for cycle in nx.strongly_connected_components(graph):
+            if len(cycle) > 1:
+                self.cycles.update(dict.fromkeys(cycle, frozenset(cycle)))
+                looped += [vertex for vertex in cycle if vertex in self.nodes]
         if looped := looped or list(nx.nodes_with_selfloops(graph)):
             raise self._cycle_fault(min(looped))
         depth: dict[str, int] = {}
@@ -194,7 +197,7 @@ class Wiring:
     def _cycle_fault(self, session: str) -> Fault:
         came_from = reach(self.links[session], self.links.__getitem__)
         way = [session, *reversed(trail(came_from, session))]
-        names = [self.nodes[self.installs.get(vertex, vertex)].package for vertex in way]
+        names = [self.package_of(vertex) for vertex in way]
         loop = [name for name, _ in groupby(names)]
         return Fault(
             f"build cycle: {arrows(loop if len(loop) > 1 else loop * 2)}",

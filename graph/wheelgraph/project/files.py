@@ -188,6 +188,15 @@ class ProjectFiles:
         return Entry("program" if mode & stat.S_IXUSR else "file", content.hexdigest())
 
 
+def all_unknown(path: str) -> dict[str, Entry | None]:
+    """An overlay in which a file, or all that is in a folder, differs from what is on disk."""
+    paths = [path]
+    for parent, folders, names in os.walk(path):
+        folders[:] = [name for name in folders if name not in _NEVER_SOURCE]
+        paths += [f"{parent}/{name}" for name in names]
+    return dict.fromkeys(paths, Entry("unknown", "unknown"))
+
+
 def _is_patch(name: str) -> bool:
     return name.lower().endswith(".patch") and not name.startswith(".")
 

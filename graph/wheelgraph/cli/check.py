@@ -1,0 +1,81 @@
+"""Validate packages.toml, the lock, patches and smokes, for every target. Needs no network.
+
+A file that cannot be planned is exit 2. Otherwise any error among the findings is exit 1.
+
+Examples:
+  wheelgraph check
+  wheelgraph -C examples/cffi check --json
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import replace
+
+from wheelgraph.cli.output import add_json_flag, print_findings
+from wheelgraph.findings import Finding
+from wheelgraph.manifest.faults import nearest
+from wheelgraph.manifest.lock import LOCK_FILE
+from wheelgraph.patching.check import check_patches
+from wheelgraph.project import Project
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    project = Project.load(args.directory, args.target)
+    views = [replace(project, target=target) for target in project.manifest.targets.values()]
+    for view in views:
+        # Keys read every file that a recipe names.
+        for session in view.plan.nodes:
+            view.plan.key(session)
+    findings = [
+        *_stray_smokes(project),
+        *_stray_pins(views),
+        *(finding for view in views for finding in _idle_settings(view)),
+        *check_patches(project),
+    ]
+    counts = ", ".join(f"{view.target.name} has {len(view.plan.nodes)} nodes" for view in views)
+    return print_findings(
+        list(dict.fromkeys(findings)), as_json=args.json, all_clear=f"no problems: {counts}"
+    )
+
+
+def _stray_smokes(project: Project) -> Iterator[Finding]:
+    wheels = {
+        str(name)
+        for recipes in project.manifest.recipes.values()
+        for name, recipe in recipes.items()
+        if not recipe.tool
+    }
+    for name, scripts in project.files.smoke_scripts.items():
+        if name not in wheels:
+            match = nearest(name, wheels)
+            fix = f"rename it to smoke/{match}.py" if match else "remove it, or declare the package"
+            for script in scripts:
+                message = "matches no package, so it never runs"
+                yield Finding("warning", "smoke-unmatched", script, message, fix)
+
+
+def _stray_pins(views: list[Project]) -> Iterator[Finding]:
+    nodes = {view.target.name: view.plan.nodes for view in views}
+    for target, sessions in views[0].lock.items():
+        if gone := sorted(sessions.keys() - nodes.get(target, {}).keys()):
+            listed = ", ".join(gone[:5]) + (", ..." if len(gone) > 5 else "")
+            message = f"pins nodes that target {target} does not have: {listed}"
+            yield Finding("warning", "lock-unmatched", LOCK_FILE, message, "run `wheelgraph lock`")
+
+
+def _idle_settings(view: Project) -> Iterator[Finding]:
+    for name, recipe in view.plan.recipes.items():
+        if recipe.build_python and recipe.abi == "cpython" and not (recipe.tool or recipe.prebuilt):
+            yield Finding(
+                "warning",
+                "build-python-unused",
+                f"package.{name}.build-python",
+                "has no effect on a package that is built once for each interpreter",
+                'remove it, or set abi to "abi3" or "py3"',
+            )
