@@ -26,11 +26,16 @@ def log_path(state: Path, session: str) -> Path:
     return state / "logs" / f"{session}.log"
 
 
-def record(state: Path, attempt: Attempt) -> None:
-    """Write one file for each node, so that parallel nodes need no lock."""
-    log_path(state, attempt.session).parent.mkdir(parents=True, exist_ok=True)
+def prepare(state: Path) -> None:
+    """Make the folder, which keeps itself out of git."""
+    (state / "logs").mkdir(parents=True, exist_ok=True)
     if not (state / ".gitignore").exists():
         write_atomically(state / ".gitignore", b"*\n")
+
+
+def record(state: Path, attempt: Attempt) -> None:
+    """Write one file for each node, so that parallel nodes need no lock."""
+    prepare(state)
     folder = "reuses" if attempt.status == "cached" else "attempts"
     content = json.dumps(asdict(attempt)).encode()
     write_atomically(state / folder / f"{attempt.session}.json", content)

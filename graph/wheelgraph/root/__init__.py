@@ -1,0 +1,1 @@
+"""Where commands run: root trees, host-speed tools, interpreters and the sandbox."""

@@ -1,0 +1,175 @@
+"""The graph as Nox sessions. Nox reloads this for each parallel session, so it stays light."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import logging
+import os
+import sys
+import uuid
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+import nox
+from filelock import FileLock
+
+from wheelgraph.errors import WheelgraphError
+from wheelgraph.files import write_atomically
+from wheelgraph.plan.nodes import Node
+from wheelgraph.project import Project
+
+if TYPE_CHECKING:
+    from wheelgraph.steps.job import Run
+
+# Hands the run's id and selection from `nox -j` to the processes that it starts.
+_PARENT = "_WHEELGRAPH_RUN"
+
+
+@dataclass(frozen=True)
+class _Invocation:
+    id: str
+    sessions: list[str] | None  # None if they were chosen by keyword or tag
+    dependencies: bool
+
+    @classmethod
+    def current(cls) -> _Invocation:
+        parent, _, inherited = os.environ.get(_PARENT, "").partition(" ")
+        if parent == str(os.getppid()) and "--no-dependencies" in sys.argv:
+            return cls(**json.loads(inherited))
+        # Nox does not tell a noxfile what was selected, so read the same options.
+        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        parser.add_argument("-s", "-e", "--sessions", "--session", nargs="*")
+        parser.add_argument("-k", "--keywords", "-t", "--tags", dest="filter", nargs="*")
+        parser.add_argument("--no-dependencies", action="store_true")
+        args, _ = parser.parse_known_args(sys.argv[1:])
+        named = args.sessions or list(filter(None, os.environ.get("NOXSESSION", "").split(",")))
+        invocation = cls(uuid.uuid4().hex, None if args.filter else named, not args.no_dependencies)
+        os.environ[_PARENT] = f"{os.getpid()} {json.dumps(vars(invocation))}"
+        return invocation
+
+
+class _Sessions:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._invocation = _Invocation.current()
+
+    def register(self) -> None:
+        plan = self._project.plan
+        self._refuse_near_misses()
+        for node in plan.nodes.values():
+            self._add(node.session, _describe(plan.recipes[node.package].version, node), node)
+        for goal in plan.goals:
+            self._add(goal, "Build and smoke-test it, with all that it needs.", None)
+
+    def _refuse_near_misses(self) -> None:
+        """Say why `executorch-cp311` does not exist, where Nox would only say that it does not."""
+        plan = self._project.plan
+        for name in self._invocation.sessions or ():
+            if name.rpartition("-cp3")[0] in plan.recipes:
+                plan.resolve(name)
+
+    def _add(self, name: str, description: str, node: Node | None) -> None:
+        plan = self._project.plan
+
+        def session(session: nox.Session) -> None:
+            if node is not None:
+                self._execute(session, node)
+            elif not self._invocation.dependencies:
+                session.error(f"{name} only gathers other sessions; drop --no-dependencies")
+
+        session.__doc__ = description
+        nox.session(
+            name=name,
+            venv_backend="none",
+            requires=plan.needs(name) if node else plan.goals[name],
+            default=node is None,
+            tags=[node.step] if node else [],
+            allow_parallel=True,
+        )(session)
+
+    @cached_property
+    def _run(self) -> Run:
+        from wheelgraph.steps.job import Run
+
+        return Run(self._project, id=self._invocation.id)
+
+    def _execute(self, session: nox.Session, node: Node) -> None:
+        from wheelgraph.steps.runner import run_node
+
+        # Nox lets every library's debug messages through, and those hold URLs.
+        everything = logging.getLogger()
+        level = everything.level
+        everything.setLevel(logging.WARNING)
+        try:
+            self._run.locked |= "--locked" in session.posargs
+            self._run.offline |= "--offline" in session.posargs
+            self._preflight(node)
+            run_node(self._run, node)
+        except (WheelgraphError, OSError) as error:
+            print(f"error: {error}", file=sys.stderr)
+            session.error()
+        finally:
+            everything.setLevel(level)
+
+    def _selection(self, node: Node) -> list[Node]:
+        plan, named = self._project.plan, self._invocation.sessions
+        if not self._invocation.dependencies or named is None:
+            return [node]
+        names = named or nox.options.sessions or plan.goals
+        return plan.select(
+            [node.session, *(n for n in names if n in plan.nodes or n in plan.goals)]
+        )
+
+    def _preflight(self, node: Node) -> None:
+        """The first node of a run checks for all. A failure stops the whole run."""
+        from wheelgraph.steps.preflight import preflight
+        from wheelgraph.store import journal
+
+        state = self._project.state
+        journal.prepare(state)
+        with FileLock(state / "preflight.lock"):
+            verdicts = _Verdicts(state / "preflight", self._invocation.id)
+            if node.session not in verdicts.read():
+                nodes = self._selection(node)
+                findings = preflight(self._run, nodes)
+                for finding in findings:
+                    print(finding, file=sys.stderr)
+                verdicts.add({each.session: not findings for each in nodes})
+        if not verdicts.read()[node.session]:
+            _stop(WheelgraphError("preflight failed, so nothing was built"))
+
+
+class _Verdicts:
+    """Which nodes this run has checked, shared between its processes."""
+
+    def __init__(self, folder: Path, run: str) -> None:
+        self._file = folder / f"{run}.json"
+
+    def read(self) -> dict[str, bool]:
+        return dict(json.loads(self._file.read_bytes())) if self._file.exists() else {}
+
+    def add(self, verdicts: dict[str, bool]) -> None:
+        for old in sorted(self._file.parent.glob("*.json"), key=os.path.getmtime)[:-8]:
+            old.unlink()
+        write_atomically(self._file, json.dumps(self.read() | verdicts).encode())
+
+
+def _describe(version: str, node: Node) -> str:
+    verb = {"build": "Build", "fetch": "Fetch", "smoke": "Smoke-test"}[node.step]
+    return f"{verb} {node.package} {version}{f' for {node.python}' if node.python else ''}."
+
+
+def _stop(error: WheelgraphError) -> NoReturn:
+    print(f"error: {error}", file=sys.stderr)
+    raise SystemExit(error.exit_code)
+
+
+def register_sessions(directory: str | os.PathLike[str] | None) -> None:
+    try:
+        # Nox has changed to the noxfile's folder.
+        _Sessions(Project.load(Path(directory or ".").absolute())).register()
+    except WheelgraphError as error:
+        _stop(error)

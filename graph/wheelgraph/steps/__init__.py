@@ -1,0 +1,1 @@
+"""What a node does: source, patch, environment, build, repair, audit and smoke."""

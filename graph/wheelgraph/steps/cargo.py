@@ -1,0 +1,113 @@
+"""Rust: Debian's toolchain, at host speed where the C compilers are, and vendored crates."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from wheelgraph.archives import unpack
+from wheelgraph.errors import InputError
+from wheelgraph.manifest.pins import Pin
+from wheelgraph.root.machine import host_architecture
+from wheelgraph.root.sandbox import Sandbox
+from wheelgraph.root.site import HOST_TOOLS, Site
+from wheelgraph.root.toolchain import write_script
+from wheelgraph.root.trees import write_file
+from wheelgraph.steps.job import Job
+
+PACKAGES = ("cargo", "rustc")
+
+_CRATES = "https://static.crates.io/crates"
+_DEBIAN_CRATES = "/usr/share/cargo/registry"
+_MENTION = re.compile(r"""["']([^"'\s]*)Cargo\.toml["']""")
+
+
+def manifests(project: Path) -> list[Path]:
+    """The Cargo.toml files that the build uses: the project's own, and those it names."""
+    folders = [""]
+    for file in filter(Path.is_file, (project / "pyproject.toml", project / "setup.py")):
+        folders += _MENTION.findall(file.read_text(errors="replace"))
+    files = (project / folder.lstrip("/") / "Cargo.toml" for folder in dict.fromkeys(folders))
+    return [file for file in files if file.is_file()]
+
+
+def vendor(job: Job, source: Path, project: Path, sandbox: Sandbox) -> Sandbox:
+    """Give cargo its crates with no network: Debian's if the recipe names any, else the lock's."""
+    locks = sorted({lock for file in manifests(project) for lock in _locks(file, source)})
+    home = job.work / "cargo"
+    if any(name.startswith("librust-") for name in job.recipe.system_packages):
+        crates = _DEBIAN_CRATES
+        for lock in locks:  # It names versions that Debian does not have.
+            lock.unlink()
+    elif job.recipe.network:
+        return sandbox
+    else:
+        (home / "vendor").mkdir(parents=True)
+        crates = sandbox.inside(home / "vendor")
+        wanted = sorted({crate for lock in locks for crate in _crates(lock)})
+        with ThreadPoolExecutor(8) as pool:
+            job.use(list(pool.map(lambda crate: _fetch(job, home / "vendor", *crate), wanted)))
+    write_file(
+        home / "config.toml",
+        '[net]\noffline = true\n[source.crates-io]\nreplace-with = "vendored"\n'
+        f"[source.vendored]\ndirectory = {json.dumps(crates, ensure_ascii=False)}\n",
+    )
+    return sandbox.setting({"CARGO_HOME": sandbox.inside(home)})
+
+
+def accelerate(site: Site, sandbox: Sandbox) -> Sandbox:
+    """Run the host's rustc on the root's standard library. Build scripts are the host's too."""
+    host, folder = host_architecture(), sandbox.work / "rust"
+    libraries = folder / "sysroot/lib/rustlib"
+    libraries.mkdir(parents=True)
+    for arch, root in ((site.arch, ""), (host, HOST_TOOLS)):
+        (libraries / arch.rust).symlink_to(f"{root}/usr/lib/rustlib/{arch.rust}")
+    programs, sysroot = f"{HOST_TOOLS}/usr/bin", sandbox.inside(folder / "sysroot")
+    write_script(folder / "bin/rustc", [f"{programs}/rustc", f"--sysroot={sysroot}"])
+    write_script(folder / "bin/cargo", [f"{programs}/cargo"])
+    for name in ("as", "ld"):
+        write_script(folder / "host" / name, [f"{programs}/{host.triple}-{name}"])
+    options = [f"--sysroot={HOST_TOOLS}", f"-B{sandbox.inside(folder / 'host')}"]
+    write_script(folder / "host/cc", [f"{programs}/{host.triple}-gcc", *options])
+    host_cc = sandbox.inside(folder / "host/cc")
+    settings = {"CARGO_BUILD_TARGET": site.arch.rust, "HOST_CC": host_cc}
+    settings[f"CARGO_TARGET_{host.rust.upper().replace('-', '_')}_LINKER"] = host_cc
+    return sandbox.setting(settings).first_on_path(folder / "bin")
+
+
+def _locks(manifest: Path, source: Path) -> list[Path]:
+    """A workspace keeps its Cargo.lock above its members."""
+    folders = [
+        folder for folder in manifest.resolve().parents if folder.is_relative_to(source.resolve())
+    ]
+    return [folder / "Cargo.lock" for folder in folders if (folder / "Cargo.lock").is_file()][:1]
+
+
+def _crates(lock: Path) -> Iterator[tuple[str, str, str]]:
+    try:
+        packages = tomllib.loads(lock.read_text()).get("package", [])
+    except ValueError as error:
+        raise InputError(f"cannot read {lock.name}: {error}", "patch it") from None
+    for package in packages:
+        if "checksum" in package:
+            yield package["name"], package["version"], package["checksum"]
+        elif "source" in package:
+            raise InputError(
+                f"Cargo.lock takes {package['name']} from {package['source']}, not from a registry",
+                "add it to `extra-sources` and patch Cargo.toml to use it, or set network = true",
+            )
+
+
+def _fetch(job: Job, folder: Path, name: str, version: str, checksum: str) -> Pin:
+    mirror = os.environ.get("WHEELGRAPH_CRATES_MIRROR", _CRATES).rstrip("/")
+    filename = f"{name}-{version}.crate"
+    archive = job.run.index.downloads.fetch(f"{mirror}/{name}/{filename}", checksum, filename)
+    unpack(archive, folder / archive.stem)
+    checksums = json.dumps({"files": {}, "package": checksum})
+    write_file(folder / archive.stem / ".cargo-checksum.json", checksums)
+    return Pin("source", f"crate/{name}", filename, checksum)

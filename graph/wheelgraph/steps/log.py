@@ -1,0 +1,153 @@
+"""A node's log, written as it runs, and the progress that the terminal shows."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from wheelgraph.errors import WheelgraphError
+from wheelgraph.root.sandbox import Sandbox
+
+_HEARTBEAT_SECONDS = 30
+# Kills the command's process group when our end of its stdin closes, however we end.
+_LIFELINE = 'exec 3<&0 </dev/null; (read -r _ <&3; kill -s KILL 0) & exec "$@" 3<&-'
+
+
+class CommandError(WheelgraphError):
+    """A command in a root failed, and the log has its output."""
+
+    def __init__(self, what: str, outcome: str) -> None:
+        super().__init__(f"{what} {outcome}")
+        self.outcome = outcome
+
+
+def is_on(variable: str, *, default: bool = False) -> bool:
+    value = os.environ.get(variable, "").strip().lower()
+    return value not in ("0", "false", "no", "off") if value else default
+
+
+class Log(logging.Handler):
+    """Commands write straight to the file, so a kill loses no line of it."""
+
+    def __init__(self, session: str, path: Path) -> None:
+        super().__init__(logging.INFO)
+        self.session = session
+        self.path = path
+        self._verbose = is_on("WHEELGRAPH_VERBOSE", default=is_on("CI"))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"")
+
+    @contextlib.contextmanager
+    def capturing(self) -> Iterator[Log]:
+        """Take over the library's messages, so that they carry the node's name and are kept."""
+        logger = logging.getLogger("wheelgraph")
+        before = logger.handlers, logger.level, logger.propagate
+        logger.handlers, logger.propagate = [self], False
+        logger.setLevel(logging.INFO)
+        try:
+            yield self
+        finally:
+            logger.handlers, level, logger.propagate = before
+            logger.setLevel(level)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.note(f"{'warning: ' if record.levelno > logging.INFO else ''}{record.getMessage()}")
+
+    def write(self, text: str) -> None:
+        with self.path.open("a", encoding="utf-8", errors="replace") as file:
+            file.write(f"{text}\n")
+
+    def note(self, text: str) -> None:
+        self.write(f"==> {text}")
+        print(f"[{self.session}] {text}", file=sys.stderr, flush=True)
+
+    def run(
+        self, what: str, sandbox: Sandbox, argv: Sequence[str], *, timeout: float | None = None
+    ) -> None:
+        self.note(what)
+        self.write(f"==> $ {shlex.join(argv)}")
+        sandbox.save()
+        command = ["/bin/sh", "-c", _LIFELINE, "sh", *sandbox.command(argv)]
+        with (
+            self.path.open("ab") as output,
+            contextlib.closing(_Progress(self.session, self.path, self._verbose)) as progress,
+            subprocess.Popen(
+                command,
+                env={},
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+                umask=0o022,
+            ) as process,
+        ):
+            while (status := _wait_briefly(process)) is None:
+                progress.update()
+                if timeout is not None and progress.seconds > timeout:
+                    raise CommandError(what, f"timed out after {timeout:g} s")
+        if status:
+            raise CommandError(what, _outcome(status))
+
+
+def _wait_briefly(process: subprocess.Popen[bytes]) -> int | None:
+    try:
+        return process.wait(0.25)
+    except subprocess.TimeoutExpired:
+        return None
+
+
+def _outcome(status: int) -> str:
+    try:
+        # bubblewrap reports a signal as a shell does.
+        return f"was killed by {signal.Signals(-status if status < 0 else status - 128).name}"
+    except ValueError:
+        return f"failed with exit status {status}"
+
+
+class _Progress:
+    """Follows a log: whole if verbose, else its last line, in place on a terminal."""
+
+    def __init__(self, session: str, path: Path, verbose: bool) -> None:
+        self._session = session
+        self._verbose = verbose
+        self._in_place = sys.stderr.isatty() and not verbose
+        self._file = path.open(encoding="utf-8", errors="replace")
+        self._file.seek(0, os.SEEK_END)
+        self._started = time.monotonic()
+        self._shown = 0.0
+        self._last = ""
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def update(self) -> None:
+        text = self._file.read()
+        if self._verbose:
+            print(text, end="", file=sys.stderr, flush=True)
+            return
+        last = text.strip().rpartition("\n")[2][:200]
+        self._last = "".join(filter(str.isprintable, last)) or self._last
+        minutes, seconds = divmod(int(self.seconds), 60)
+        line = f"[{self._session}] {minutes}:{seconds:02} {self._last}"
+        if self._in_place:
+            width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+            print(f"\r\x1b[K{line[: width - 1]}", end="", file=sys.stderr, flush=True)
+        elif self.seconds - self._shown > _HEARTBEAT_SECONDS:
+            self._shown = self.seconds
+            print(line[:140], file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        if self._verbose:
+            self.update()
+        elif self._in_place:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        self._file.close()
