@@ -1,0 +1,148 @@
+"""Show the cache's size, prune it, and move results between machines.
+
+Pruning is safe while builds run, and keeps the results that this project now uses.
+
+Examples:
+  wheelgraph cache                             sizes
+  wheelgraph cache prune --older-than 7        remove what was last used over 7 days ago
+  wheelgraph cache export out demo-cp313       a goal's results and logs, as a folder
+  wheelgraph cache export s3://wheels/store    send all of this project's results
+  wheelgraph cache import out
+  wheelgraph cache missing demo-cp313-build    what it needs and no store has
+"""
+
+from __future__ import annotations
+
+import argparse
+import math
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+from wheelgraph.cli.output import add_json_flag, print_json
+from wheelgraph.errors import InputError
+from wheelgraph.manifest.read import MANIFEST_FILE
+from wheelgraph.project import Project, load_lock, load_manifest
+from wheelgraph.store.cache import cache_folder, in_use
+from wheelgraph.store.local import Store
+from wheelgraph.store.prune import AREAS, prune, usage
+from wheelgraph.store.transfer import export_results, import_results
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_json_flag(parser)
+    parser.set_defaults(action=_show)
+    actions = parser.add_subparsers(metavar="ACTION")
+
+    pruning = actions.add_parser("prune", help="remove what has not been used lately")
+    age = pruning.add_mutually_exclusive_group()
+    age.add_argument("--older-than", metavar="DAYS", type=float, default=30, help="default: 30")
+    age.add_argument("--all", action="store_true", help="all that no running build may use")
+    pruning.add_argument("--dry-run", action="store_true", help="only list what would go")
+    pruning.set_defaults(action=_prune)
+
+    exporting = actions.add_parser("export", help="write results to a folder or URL, as a store")
+    exporting.add_argument("destination", metavar="FOLDER|URL")
+    exporting.add_argument(
+        "sessions",
+        metavar="SESSION",
+        nargs="*",
+        help="a node alone, or all of a goal; default: all",
+    )
+    exporting.set_defaults(action=_export)
+
+    importing = actions.add_parser("import", help="verify and take in exported results")
+    importing.add_argument(
+        "folders", metavar="FOLDER", nargs="+", type=Path, help="an export, or a folder of them"
+    )
+    importing.set_defaults(action=_import)
+
+    missing = actions.add_parser("missing", help="get a node's needs, and list those not found")
+    missing.add_argument("node", metavar="NODE")
+    missing.set_defaults(action=_missing)
+
+
+def run(args: argparse.Namespace) -> int:
+    args.action(args)
+    return 0
+
+
+def _size(count: float) -> str:
+    for unit in ("B", "kB", "MB"):
+        if count < 999.5:
+            return f"{count:.0f} {unit}"
+        count /= 1000
+    return f"{count:.1f} GB"
+
+
+def _show(args: argparse.Namespace) -> None:
+    folder = cache_folder()
+    areas = usage(folder)
+    total = sum(each.bytes for each in areas)
+    if args.json:
+        print_json({"folder": str(folder), "bytes": total, "areas": list(map(asdict, areas))})
+        return
+    print(f"{'':<10}{'size':>9}{'entries':>9}")
+    for each in areas:
+        print(f"{each.area:<10}{_size(each.bytes):>9}{each.entries:>9}  {AREAS[each.area]}")
+    print(f"{'total':<10}{_size(total):>9}{'':>9}  in {folder}")
+
+
+def _current_keys(directory: Path) -> set[str]:
+    if not (directory / MANIFEST_FILE).exists():
+        return set()
+    manifest, lock = load_manifest(directory), load_lock(directory)
+    plans = (Project(directory, manifest, lock, it).plan for it in manifest.targets.values())
+    return {plan.key(session) for plan in plans for session in plan.nodes}
+
+
+def _prune(args: argparse.Namespace) -> None:
+    if not 0 <= args.older_than < math.inf:
+        raise InputError(f"--older-than {args.older_than:g} is not an age", "give 0 or more days")
+    pruned = prune(
+        cache_folder(),
+        before=math.inf if args.all else time.time() - args.older_than * 24 * 3600,
+        keep=() if args.all else _current_keys(args.directory),
+        dry_run=args.dry_run,
+    )
+    for entry in pruned.entries if args.dry_run else ():
+        print(entry)
+    verb = "would remove" if args.dry_run else "removed"
+    spared = "; kept what running builds may use" if pruned.nodes_are_running else ""
+    print(f"{verb} {len(pruned.entries)} entries, {_size(pruned.bytes)}{spared}")
+
+
+def _export(args: argparse.Namespace) -> None:
+    project, store = Project.load(args.directory, args.target), Store.open()
+    plan = project.plan
+    names = list(map(plan.resolve, args.sessions))
+    sessions = [name for name in names if name in plan.nodes]
+    if (goals := [name for name in names if name not in plan.nodes]) or not names:
+        sessions += [node.session for node in plan.select(goals)]
+    keys = {session: plan.key(session) for session in sessions}
+    location = args.destination
+    if "://" not in location:
+        location = str(args.directory / Path(location).expanduser())
+    with in_use(store.cache):
+        exported = export_results(store, keys, project.state, location)
+    print(f"exported the results of {len(exported)} of {len(keys)} nodes", file=sys.stderr)
+
+
+def _import(args: argparse.Namespace) -> None:
+    project, store = Project.load(args.directory, args.target), Store.open()
+    folders = [args.directory / folder for folder in args.folders]
+    with in_use(store.cache):
+        imported = import_results(store, folders, project.state, project.plan.nodes)
+    print(f"imported {len(imported)} results", file=sys.stderr)
+
+
+def _missing(args: argparse.Namespace) -> None:
+    plan, store = Project.load(args.directory, args.target).plan, Store.open()
+    node = plan.resolve(args.node)
+    if node not in plan.nodes:
+        raise InputError(f"{node} is a goal, not a node", f"see `wheelgraph plan {node}`")
+    with in_use(store.cache):
+        for need in plan.needs(node):
+            if store.get(plan.key(need)) is None:
+                print(need)

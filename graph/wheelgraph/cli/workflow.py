@@ -1,0 +1,121 @@
+"""Print a GitHub Actions workflow that runs each node as a job, with the graph's own edges.
+
+Its jobs install wheelgraph from .github/wheelgraph-requirements.txt: put the path or URL of your
+copy there. Without that file, they use a wheelgraph that the runner already has.
+
+Examples:
+  wheelgraph workflow --output .github/workflows/wheels.yml
+  wheelgraph workflow --check                  exit 1 if the committed workflow is stale
+"""
+
+from __future__ import annotations
+
+import argparse
+import difflib
+import shlex
+import sys
+from collections.abc import Collection
+from itertools import islice
+from pathlib import Path
+
+from wheelgraph.ci.outputs import set_outputs
+from wheelgraph.ci.work import unstored
+from wheelgraph.ci.workflow import REQUIREMENTS, Workflow
+from wheelgraph.errors import InputError, WheelgraphError
+from wheelgraph.files import write_atomically
+from wheelgraph.project import Project
+from wheelgraph.store.local import Store
+
+DIFF_LINES = 40
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("-o", "--output", metavar="FILE", type=Path, help="write it to a file")
+    mode.add_argument(
+        "--check",
+        metavar="FILE",
+        nargs="?",
+        const="",
+        help="compare it with a file; default: this target's file in .github/workflows",
+    )
+    mode.add_argument(
+        "--plan", metavar="DIGEST", help="act as the workflow's planning job, and list the work"
+    )
+    parser.add_argument("--since", metavar="REV", help="with --plan: skip what is unaffected")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.since is not None and args.plan is None:
+        raise InputError("--since goes with --plan", "for a list of jobs, use `matrix --since`")
+    project = Project.load(args.directory, args.target)
+    workflow = Workflow(project)
+    if args.plan is not None:
+        _plan(project, workflow, args.plan, args.since)
+    elif args.check is not None:
+        for path in [args.directory / args.check] if args.check else _committed(workflow):
+            _check(workflow, path)
+    else:
+        _write(workflow, args.output and args.directory / args.output)
+    return 0
+
+
+def _write(workflow: Workflow, path: Path | None) -> None:
+    if path:
+        write_atomically(path, workflow.text().encode())
+    else:
+        sys.stdout.write(workflow.text())
+    if workflow.waves:
+        print("note: too large for a job for each node, so it runs level by level", file=sys.stderr)
+    if not (workflow.repository / REQUIREMENTS).exists():
+        print(f"note: for runners, put wheelgraph's path or URL in {REQUIREMENTS}", file=sys.stderr)
+
+
+def _read(path: Path) -> str:
+    return path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""
+
+
+def _committed(workflow: Workflow) -> list[Path]:
+    folder = workflow.repository / ".github" / "workflows"
+    header = f"#   {workflow.command}\n"
+    if found := [path for path in sorted(folder.glob("*.y*ml")) if header in _read(path)]:
+        return found
+    raise WheelgraphError(
+        f"no file in {folder} is this target's workflow",
+        f"{workflow.command} > .github/workflows/wheels.yml",
+    )
+
+
+def _check(workflow: Workflow, path: Path) -> None:
+    old, new = _read(path).splitlines(), workflow.text().splitlines()
+    if old != new:
+        diff = difflib.unified_diff(old, new, str(path), "generated", lineterm="")
+        print(*islice(diff, DIFF_LINES), sep="\n")
+        raise WheelgraphError(
+            f"{path} is {'stale' if old else 'missing or empty'}",
+            f"{workflow.command} --output {shlex.quote(str(path))}",
+        )
+    print(f"{path} is up to date")
+
+
+def _plan(project: Project, workflow: Workflow, digest: str, since: str | None) -> None:
+    if digest != workflow.digest:
+        raise WheelgraphError(
+            "the workflow's jobs no longer match packages.toml",
+            f"write it again with `{workflow.command}`, and commit it",
+        )
+    work = unstored(project.plan, Store.open(), _affected(project, since))
+    set_outputs(workflow.outputs(work))
+    print("\n".join(work) or "nothing to do")
+
+
+def _affected(project: Project, since: str | None) -> Collection[str]:
+    """A new branch or a forced push has no revision to compare with, so then all is affected."""
+    if since and since.strip("0"):
+        from wheelgraph.history import changed_since
+
+        try:
+            return changed_since(project, since)
+        except InputError as error:
+            print(f"warning: planning every node, as {error.problem}", file=sys.stderr)
+    return project.plan.nodes

@@ -1,0 +1,114 @@
+"""Where each node stands, from the journal and the stores."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Literal
+
+from wheelgraph.plan.graph import Plan
+from wheelgraph.plan.nodes import Node, session_name
+from wheelgraph.plan.packages import reach
+from wheelgraph.project import Project
+from wheelgraph.store import journal
+from wheelgraph.store.journal import Attempt
+from wheelgraph.store.local import Store
+
+Status = Literal["failed", "unfinished", "blocked", "not run", "passed", "cached"]
+WORST_FIRST: tuple[Status, ...] = ("failed", "unfinished", "blocked", "not run", "passed", "cached")
+LOOKUPS_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class Standing:
+    node: Node
+    status: Status
+    last: Attempt | None  # under any key
+    logged: Attempt | None  # the attempt that wrote the log
+    is_current: bool  # whether that attempt had today's inputs
+
+    @property
+    def seconds(self) -> float | None:
+        attempt = self.logged
+        if attempt and attempt.ended is not None and self.is_current:
+            return attempt.ended - attempt.started
+        return None
+
+
+def standings(project: Project, store: Store) -> dict[str, Standing]:
+    """By session, in run order. An attempt with other inputs than today's decides nothing."""
+    plan = project.plan
+    last, logged = journal.attempts(project.state), journal.logged_attempts(project.state)
+    keys = {session: plan.key(session) for session in plan.nodes}
+    statuses: dict[str, Status] = {
+        session: "unfinished" if attempt.status == "running" else attempt.status
+        for session, attempt in last.items()
+        if attempt.key == keys.get(session)
+    }
+    for session, key in keys.items():
+        if session not in statuses and store.has(key):
+            statuses[session] = "cached"
+    if store.shared:
+        unknown = [session for session in keys if session not in statuses]
+        with ThreadPoolExecutor(LOOKUPS_AT_ONCE) as pool:
+            found = pool.map(store.peek_shared, map(keys.__getitem__, unknown))
+            statuses.update((it, "cached") for it, hit in zip(unknown, found, strict=True) if hit)
+    blocked = _blocked(plan, statuses)
+    return {
+        session: Standing(
+            node,
+            "blocked" if session in blocked else statuses.get(session, "not run"),
+            last.get(session),
+            logged.get(session),
+            session in logged and logged[session].key == keys[session],
+        )
+        for session, node in plan.nodes.items()
+    }
+
+
+def _blocked(plan: Plan, statuses: Mapping[str, Status]) -> set[str]:
+    needed_by = defaultdict(list)
+    for vertex, links in plan.wiring.links.items():
+        if vertex not in statuses:
+            for link in links:
+                needed_by[link].append(vertex)
+    failed = {session for session, status in statuses.items() if status == "failed"}
+    return reach(failed, needed_by.__getitem__).keys() - failed
+
+
+def cell(plan: Plan, package: str, python: str) -> list[str]:
+    """The sessions behind one package and interpreter. A tool's build serves all."""
+    if python in plan.pythons(package):
+        return [plan.provider(package, python), session_name(package, python, "smoke")]
+    return [] if plan.pythons(package) else [session_name(package, None, "build")]
+
+
+def by_package(nodes: Iterable[Standing]) -> dict[str, Status]:
+    """Each package's worst status, in run order."""
+    found: dict[str, Status] = {}
+    for each in nodes:
+        known = found.get(each.node.package, each.status)
+        found[each.node.package] = min(known, each.status, key=WORST_FIRST.index)
+    return found
+
+
+def tally(nodes: Iterable[Standing]) -> dict[Status, int]:
+    counts = Counter(each.status for each in nodes)
+    return {status: counts[status] for status in WORST_FIRST if counts[status]}
+
+
+def last_run(nodes: Iterable[Standing]) -> list[Attempt]:
+    """The attempts that did work in the latest run that did any, by start."""
+    attempts = sorted((each.logged for each in nodes if each.logged), key=lambda it: it.started)
+    return [attempt for attempt in attempts if attempt.run == attempts[-1].run]
+
+
+def duration(seconds: float) -> str:
+    if seconds < 9.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+    return f"{minutes // 60} h {minutes % 60} min"

@@ -1,0 +1,90 @@
+"""Carry results, and the attempts and logs behind them, from one machine to another."""
+
+from __future__ import annotations
+
+import logging
+import shutil
+import uuid
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from wheelgraph.errors import InputError
+from wheelgraph.files import replacing
+from wheelgraph.store import journal, layout
+from wheelgraph.store.local import Store
+from wheelgraph.store.places import Folder, open_place
+from wheelgraph.store.result import DamagedError
+from wheelgraph.store.shelf import Shelf
+
+logger = logging.getLogger("wheelgraph")
+
+
+def export_results(store: Store, keys: Mapping[str, str], state: Path, location: str) -> list[str]:
+    """Write a store with the results of `keys` (session: key); return the sessions that had one."""
+    shelf = Shelf(open_place(location))
+    if isinstance(shelf.place, Folder):
+        _refuse_other_content(shelf.place.path)
+    shelf.mark()
+    exported = []
+    for session, key in keys.items():
+        if result := store.get(key):
+            shelf.send(result, store.path)
+            exported.append(session)
+    if isinstance(shelf.place, Folder):
+        _copy_journal(state, _journal_in(shelf.place.path, state), keys)
+    return exported
+
+
+def import_results(
+    store: Store, folders: Iterable[Path], state: Path, sessions: Container[str]
+) -> list[str]:
+    """Take in exports, or folders of them; return the sessions whose results were sound.
+
+    Their attempts become one run in the journal, as the jobs of a CI run are.
+    """
+    run = uuid.uuid4().hex
+    imported = []
+    for export in [export for folder in folders for export in _exports_in(folder)]:
+        shelf = Shelf(Folder(export))
+        for record in sorted(export.glob("results/*.json")):
+            try:
+                if result := store.take(shelf, f"results/{record.name}"):
+                    imported.append(result.session)
+            except DamagedError as error:
+                logger.warning("ignoring %s: %s", record, error)
+        _copy_journal(_journal_in(export, state), state, sessions, run)
+    return imported
+
+
+def _refuse_other_content(folder: Path) -> None:
+    is_store = (folder / layout.FORMAT_FILE).exists()
+    if not is_store and (folder.is_file() or any(folder.glob("[!.]*"))):
+        raise InputError(f"{folder} holds something other than a store", "name a new folder")
+
+
+def _exports_in(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder", "name one that `cache export` wrote")
+    if (folder / layout.FORMAT_FILE).exists():
+        return [folder]
+    found = sorted(marker.parent for marker in folder.glob(f"*/{layout.FORMAT_FILE}"))
+    if not found and any(folder.iterdir()):
+        raise InputError(f"{folder} holds no results", "name a folder that `cache export` wrote")
+    return found
+
+
+def _journal_in(export: Path, state: Path) -> Path:
+    return export / "journal" / state.name
+
+
+def _copy_journal(source: Path, destination: Path, sessions: Container[str], run: str = "") -> None:
+    logged = journal.logged_attempts(source)
+    reuses = [it for it in journal.attempts(source).values() if it.status == "cached"]
+    for attempt in [*logged.values(), *reuses]:
+        if attempt.session in sessions:
+            journal.record(destination, replace(attempt, run=run or attempt.run))
+    for session in filter(sessions.__contains__, logged):
+        if (log := journal.log_path(source, session)).is_file():
+            with replacing(journal.log_path(destination, session)) as partial:
+                shutil.copyfile(log, partial)
