@@ -6,8 +6,11 @@ import csv
 import hashlib
 import io
 import posixpath
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from email.message import Message
 from email.parser import BytesHeaderParser
 from pathlib import Path
 
@@ -16,9 +19,20 @@ from packaging.utils import canonicalize_name, canonicalize_version
 from wheelgraph.errors import InputError
 from wheelgraph.findings import Finding
 from wheelgraph.wheels.archive import SIGNATURES, WheelArchive, open_wheel, record_digest
-from wheelgraph.wheels.elf import MAGIC, DamagedElfError, Elf, read_elf
+from wheelgraph.wheels.dependencies import Dependencies
+from wheelgraph.wheels.elf import (
+    MAGIC,
+    DamagedElfError,
+    Elf,
+    is_extension,
+    open_elf,
+    read_elf,
+    read_symbols,
+)
+from wheelgraph.wheels.isa import check_instructions
 from wheelgraph.wheels.licenses import is_license, vendored_licenses
 from wheelgraph.wheels.native import check_files, check_links
+from wheelgraph.wheels.overrides import check_overrides
 from wheelgraph.wheels.platforms import Platform
 
 _REPACK = "pack the wheel with a tool that rewrites its metadata, such as `wheel pack`"
@@ -38,24 +52,31 @@ def audit(
     ceiling = Platform.require(platform) if platform else None
     if source and not source.is_dir():
         raise InputError(f"{source} is not a folder", "name the wheel's unpacked source")
-    with (
-        open_wheel(wheel) as archive,
-        tempfile.TemporaryDirectory(prefix="wheelgraph-audit-") as scratch,
-    ):
+    with ExitStack() as stack:
+        archive, *others = (stack.enter_context(open_wheel(p)) for p in [wheel, *dependencies])
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wheelgraph-audit-")))
         findings = [*_check_record(archive), *_check_metadata(archive)]
         files: dict[str, Elf] = {}
         for number, member in enumerate(archive.members):
             if archive.head(member, len(MAGIC)) == MAGIC:
+                # The number keeps a hostile name out of the path.
                 try:
-                    files[member] = read_elf(archive.extract(member, Path(scratch, str(number))))
+                    files[member] = read_elf(archive.extract(member, scratch / str(number)))
                 except DamagedElfError:
                     findings.append(_damaged(member))
         tagged = _oldest_platform(archive)
-        findings += _check_tag(archive, tagged, ceiling, files, expect_native=expect_native)
-        if tagged:
-            findings += check_files(files, tagged, archive.tags)
-            own = {m: elf for m, elf in files.items() if elf.loadable and elf.arch == tagged.arch}
-            findings += check_links(own, tagged, exclude, {})
+        try:
+            findings += _check_tag(archive, tagged, ceiling, files, expect_native=expect_native)
+            if tagged:
+                findings += check_files(files, tagged, archive.tags)
+                own = {m: e for m, e in files.items() if e.loadable and e.arch == tagged.arch}
+                libraries = Dependencies(others, scratch)
+                absent = _requirements(archive) - {archive.name, *(other.name for other in others)}
+                findings += check_links(own, tagged, exclude, libraries, absent)
+                findings += check_instructions(own)
+                findings += check_overrides(own, libraries) if others else []
+        except DamagedElfError as error:  # in a table that only one of the checks reads
+            findings += [_damaged(m) for m, elf in files.items() if elf.path == error.path]
         if source:
             findings += _check_licenses(archive, source)
     return sorted(findings, key=lambda finding: finding.severity != "error")
@@ -72,6 +93,15 @@ def _oldest_platform(archive: WheelArchive) -> Platform | None:
     """The tag that promises most."""
     platforms = filter(None, (Platform.parse(tag.platform) for tag in archive.tags))
     return min(platforms, key=lambda p: (not p.libc, p.family, p.libc, p.arch), default=None)
+
+
+def _headers(archive: WheelArchive, file: str) -> Message:
+    return BytesHeaderParser().parsebytes(archive.read(f"{archive.dist_info}/{file}"))
+
+
+def _requirements(archive: WheelArchive) -> set[str]:
+    texts = map(str, _headers(archive, "METADATA").get_all("Requires-Dist", []))
+    return {canonicalize_name(re.split(r"[^\w.-]", text.strip())[0]) for text in texts}
 
 
 def _check_record(archive: WheelArchive) -> Iterator[Finding]:
@@ -112,14 +142,14 @@ def _record_mismatch(archive: WheelArchive, name: str, recorded: str, size: str)
 
 def _check_metadata(archive: WheelArchive) -> Iterator[Finding]:
     path = f"{archive.dist_info}/METADATA"
-    metadata = BytesHeaderParser().parsebytes(archive.read(path))
+    metadata = _headers(archive, "METADATA")
     name, version = (str(metadata[field]).strip() for field in ("Name", "Version"))
     same_version = canonicalize_version(version) == canonicalize_version(archive.version)
     if canonicalize_name(name) != archive.name or not same_version:
         message = f"says {name} {version}, but the file name says {archive.name} {archive.version}"
         yield Finding("error", "metadata", path, message, "do not rename a wheel; build it again")
     path = f"{archive.dist_info}/WHEEL"
-    stated = BytesHeaderParser().parsebytes(archive.read(path)).get_all("Tag", [])
+    stated = _headers(archive, "WHEEL").get_all("Tag", [])
     # Installers go by the file name, and some backends write compressed tag sets here.
     parts = {part for tag in stated for part in str(tag).strip().replace(".", "-").split("-")}
     if parts != {part for tag in archive.tags for part in str(tag).split("-")}:
@@ -138,13 +168,13 @@ def _check_tag(
     wheel = archive.path.name
     platforms = sorted({tag.platform for tag in archive.tags})
     loadable = [member for member, elf in files.items() if elf.loadable]
-    if expect_native and not loadable:
+    if expect_native and not files and not any(name.endswith(".a") for name in archive.members):
         fix = "look in the build's log for a skipped extension, or set native = false"
         yield Finding("error", "not-native", wheel, "should be native, but has no ELF file", fix)
     if platforms == ["any"]:
         for member in loadable:
-            # A pure wheel may carry ELF files as data, but not as something to import or load.
-            fatal = expect_native or member.endswith(".so")
+            # A pure wheel may carry ELF files as data, but not as something to import.
+            fatal = expect_native or _is_extension(member, files[member])
             message = f"is built for {files[member].arch}, but the wheel is tagged `any`"
             fix = "give the wheel a platform tag; repair does"
             yield Finding("error" if fatal else "warning", "machine", member, message, fix)
@@ -158,6 +188,12 @@ def _check_tag(
         message = f"is tagged {', '.join(platforms)}, which the target's {ceiling} does not allow"
         fix = "build and repair it in the target's root, or change the target's `platform`"
         yield Finding("error", "platform", wheel, message, fix)
+
+
+def _is_extension(member: str, file: Elf) -> bool:
+    with open_elf(file.path) as elf:
+        has_init = is_extension(read_symbols(elf))
+    return has_init or ".cpython-" in member or member.endswith(".abi3.so")
 
 
 def _check_licenses(archive: WheelArchive, source: Path) -> Iterator[Finding]:

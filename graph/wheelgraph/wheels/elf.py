@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,6 +54,10 @@ _DAMAGE = (
 class DamagedElfError(WheelgraphError):
     """The file starts like ELF and cannot be read as ELF."""
 
+    def __init__(self, path: Path, cause: Exception) -> None:
+        super().__init__(f"{path} is not valid ELF: {cause}")
+        self.path = path
+
 
 @dataclass(frozen=True)
 class Elf:
@@ -86,7 +90,7 @@ def open_elf(path: Path) -> Iterator[ELFFile]:
             yield ELFFile(file)
         except _DAMAGE as error:
             # pyelftools parses lazily, and damage surfaces as almost any exception.
-            raise DamagedElfError(f"{path.name} is not valid ELF: {error}") from error
+            raise DamagedElfError(path, error) from error
 
 
 def is_elf(path: Path) -> bool:
@@ -155,6 +159,10 @@ def read_symbols(elf: ELFFile, table: str = ".dynsym") -> list[Symbol]:
         )
         for name, info, other, index, address, size in rows
     ]
+
+
+def is_extension(symbols: Iterable[Symbol]) -> bool:
+    return any(s.defined and s.name.startswith(("PyInit_", "PyModExport_")) for s in symbols)
 
 
 def relocated_symbols(elf: ELFFile) -> set[int]:

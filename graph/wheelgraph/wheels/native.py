@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from packaging.tags import Tag
+from packaging.utils import canonicalize_name
 
 from wheelgraph.findings import Finding
+from wheelgraph.wheels.dependencies import Dependencies
 from wheelgraph.wheels.elf import ARCHITECTURES, Elf
 from wheelgraph.wheels.linking import (
     LIBPYTHON,
@@ -83,25 +85,28 @@ def _check_suffix(
         # A wheel for several interpreters may hold one build of the module for each.
         stem = member[: suffix.start()]
         builds = [m["abi"] for name in files if (m := _SUFFIX.fullmatch(name.removeprefix(stem)))]
-        named = {tag.interpreter for tag in tags} | abis
-        served = any(f"cp{abi}" in named for abi in builds) and "abi3" not in abis
+        named = {tag.interpreter if tag.abi == "none" else tag.abi for tag in tags}
+        served = any(f"cp{abi}" in named for abi in builds)
         several = len(builds) > 1 and abis <= {"none", "abi3"}
         message = f"loads only in cp{suffix['abi']}, but the ABI tag is {', '.join(sorted(abis))}"
-        severity = "warning" if served or several else "error"
-        yield Finding(severity, "extension-suffix", member, message, fix)  # type: ignore[arg-type]
+        spare = served or several
+        yield Finding("warning" if spare else "error", "extension-suffix", member, message, fix)
 
 
 def check_links(
     files: Mapping[str, Elf],
     platform: Platform,
     exclude: Sequence[str],
-    supplied: Mapping[str, Sequence[str]],
+    dependencies: Dependencies,
+    absent: Collection[str],
 ) -> Iterator[Finding]:
-    """`supplied` maps each library of the dependencies to its folders in site-packages."""
+    """`absent` names the projects that the wheel requires and whose wheels are not at hand."""
+    supplied = dependencies.folders()
     siblings = Siblings(files)
     for member, elf in files.items():
         yield from _check_search_path(member, elf)
         searched = _searched(member, files, siblings)
+        unseen = sorted(f for f in searched if _belongs_to(f, absent))
         for needed in elf.needed:
             if platform.supplies(needed) or siblings.reached(member, needed):
                 continue
@@ -115,7 +120,13 @@ def check_links(
                 if renamed or not searched.intersection(folders):
                     yield _unreached(member, needed, folders[0], in_wheel=bool(sibling))
             elif not is_excluded(needed, exclude):
-                yield _missing(member, elf, needed, platform, files)
+                yield _missing(member, needed, platform, unseen)
+
+
+def _belongs_to(folder: str, projects: Collection[str]) -> bool:
+    """Go by the name: `acme/lib` may be in acme, or in acme-runtime."""
+    top = canonicalize_name(folder.partition("/")[0].removesuffix(".libs"))
+    return any(f"{project}-".startswith(f"{top}-") for project in projects)
 
 
 def _searched(member: str, files: Mapping[str, Elf], siblings: Siblings) -> set[str]:
@@ -132,19 +143,15 @@ def _searched(member: str, files: Mapping[str, Elf], siblings: Siblings) -> set[
 
 
 def _check_search_path(member: str, elf: Elf) -> Iterator[Finding]:
-    for entry in dict.fromkeys(elf.search_path):
-        if is_portable(entry):
-            continue
-        fix = "repair the wheel, or link with a RUNPATH that starts with $ORIGIN"
-        if _SYSTEM_FOLDER.match(posixpath.normpath(entry)):
-            message = f"its RUNPATH has {entry}, which users' machines may lack"
-            yield Finding("warning", "runpath", member, message, fix)
-        elif entry.startswith("/"):
-            message = f"its RUNPATH has {entry}, a folder of the build"
-            yield Finding("error", "runpath", member, message, fix)
-        else:
-            message = f"its RUNPATH has {entry!r}, which depends on the working folder"
-            yield Finding("warning", "runpath", member, message, fix)
+    fixed = [entry for entry in dict.fromkeys(elf.search_path) if not is_portable(entry)]
+    absolute = [posixpath.normpath(entry) for entry in fixed if entry.startswith("/")]
+    fix = "repair the wheel, or link with a RUNPATH that starts with $ORIGIN"
+    if built := [entry for entry in absolute if not _SYSTEM_FOLDER.match(entry)]:
+        message = f"its RUNPATH points into the build tree: {':'.join(built)}"
+        yield Finding("error", "runpath", member, message, fix)
+    elif fixed:
+        message = f"its RUNPATH has {':'.join(fixed)!r}, which may be anything on a user's machine"
+        yield Finding("warning", "runpath", member, message, fix)
 
 
 def _unreached(member: str, needed: str, folder: str, *, in_wheel: bool) -> Finding:
@@ -154,15 +161,16 @@ def _unreached(member: str, needed: str, folder: str, *, in_wheel: bool) -> Find
     return Finding("warning", "unreached-library", member, message, fix)
 
 
-def _missing(
-    member: str, elf: Elf, needed: str, platform: Platform, files: Mapping[str, Elf]
-) -> Finding:
+def _missing(member: str, needed: str, platform: Platform, unseen: Sequence[str]) -> Finding:
+    """`unseen` are folders on the RUNPATH that belong to a requirement that is not at hand."""
     if LIBPYTHON.fullmatch(needed):
         message = f"needs {needed}, which many interpreters do not have"
         fix = "link without it; repair unlinks it from libraries, but not from programs"
         return Finding("error", "missing-library", member, message, fix)
+    if unseen:
+        message = f"needs {needed}, and looks for it in another wheel's {', '.join(unseen)}"
+        fix = "name that wheel as a dependency to check this, or exclude the library"
+        return Finding("warning", "missing-library", member, message, fix)
     message = f"needs {needed}, which is neither in the wheel nor promised by {platform}"
     fix = "repair the wheel to bundle it; if something else supplies it, exclude it"
-    # A linux tag promises nothing, and so may rely on what the system has.
-    severity = "error" if platform.libc else "warning"
-    return Finding(severity, "missing-library", member, message, fix)  # type: ignore[arg-type]
+    return Finding("error", "missing-library", member, message, fix)

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from auditwheel.architecture import Architecture
-from auditwheel.libc import Libc
-from auditwheel.policy import Policy, WheelPolicies
+from auditwheel.architecture import Architecture  # type: ignore[import-untyped]
+from auditwheel.libc import Libc  # type: ignore[import-untyped]
+from auditwheel.policy import Policy, WheelPolicies  # type: ignore[import-untyped]
 
 from wheelgraph.errors import InputError
 

@@ -1,0 +1,116 @@
+"""Check wheels of any architecture, without running them.
+
+It needs no project. In one, a wheel that has a recipe also gets the target's platform, the
+recipe's settings, and the wheels of its dependencies from wheelhouse/.
+
+Examples:
+  wheelgraph audit wheelhouse/riscv64/*.whl
+  wheelgraph audit --native --source src/demo dist/demo-*.whl
+  wheelgraph audit --dependency torch-*.whl executorch-*.whl
+  wheelgraph audit --exclude 'libtorch*.so' --exclude libc10.so --json executorch-*.whl
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.tags import Tag
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+
+from wheelgraph.cli.output import add_json_flag, print_findings
+from wheelgraph.findings import Finding
+from wheelgraph.manifest.model import Name, Recipe
+from wheelgraph.manifest.read import MANIFEST_FILE
+from wheelgraph.project import Project
+from wheelgraph.wheels.archive import open_wheel
+from wheelgraph.wheels.audit import audit
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("wheels", metavar="WHEEL", nargs="+", type=Path)
+    parser.add_argument(
+        "--exclude",
+        metavar="LIBRARY",
+        action="append",
+        default=[],
+        help="a library that something else supplies; globs and .so.N match (repeatable)",
+    )
+    parser.add_argument(
+        "--dependency",
+        metavar="WHEEL",
+        action="append",
+        default=[],
+        type=Path,
+        help="a wheel that is installed with it, for its libraries and symbols (repeatable)",
+    )
+    parser.add_argument(
+        "--source", metavar="DIR", type=Path, help="the source, to look for vendored licences"
+    )
+    parser.add_argument("--native", action="store_true", help="a pure wheel is an error")
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    in_project = args.target or (args.directory / MANIFEST_FILE).exists()
+    findings = []
+    for wheel in args.wheels:
+        for finding in _audit(wheel, args, in_project=in_project):
+            is_named = len(args.wheels) == 1 or finding.subject == wheel.name
+            subject = finding.subject if is_named else f"{wheel.name}: {finding.subject}"
+            findings.append(replace(finding, subject=subject))
+    all_clear = "\n".join(f"{wheel.name}: no findings" for wheel in args.wheels)
+    return print_findings(findings, as_json=args.json, all_clear=all_clear)
+
+
+def _audit(wheel: Path, args: argparse.Namespace, *, in_project: bool) -> list[Finding]:
+    with open_wheel(wheel) as archive:
+        name, tags = Name(archive.name), archive.tags
+    platform, exclude, dependencies = None, args.exclude, args.dependency
+    native, source = args.native, args.source
+    project = _project_for(tags, args) if in_project else None
+    if project and (recipe := project.manifest.recipes[project.target.name].get(name)):
+        platform = project.target.platform
+        exclude = [*exclude, *recipe.repair.exclude]
+        dependencies = [*dependencies, *_built_dependencies(project, recipe, tags)]
+        native = native or bool(recipe.native)
+        if not source and recipe.source.path and (project.directory / recipe.source.path).is_dir():
+            source = project.directory / recipe.source.path
+    return audit(
+        wheel,
+        platform=platform,
+        exclude=exclude,
+        dependencies=dependencies,
+        expect_native=native,
+        source=source,
+    )
+
+
+def _project_for(tags: frozenset[Tag], args: argparse.Namespace) -> Project:
+    """Unless a target was asked for, prefer one of the wheel's architecture."""
+    project = Project.load(args.directory, args.target)
+    if args.target or os.environ.get("WHEELGRAPH_TARGET"):
+        return project
+    for target in [project.target, *project.manifest.targets.values()]:
+        if any(tag.platform.endswith(f"_{target.arch}") for tag in tags):
+            return replace(project, target=target)
+    return project
+
+
+def _built_dependencies(project: Project, recipe: Recipe, tags: frozenset[Tag]) -> list[Path]:
+    """One wheel from the wheelhouse for each requirement: of the same ABI, if there is one."""
+    texts = [*recipe.build_requires, *recipe.requires]
+    names = {canonicalize_name(Requirement(text).name) for text in texts}
+    abis = {tag.abi for tag in tags}
+    chosen: dict[str, Path] = {}
+    for path in sorted(project.wheelhouse.glob("*.whl")):
+        try:
+            name, _, _, its_tags = parse_wheel_filename(path.name)
+        except InvalidWheelFilename:
+            continue
+        if name in names and (name not in chosen or any(tag.abi in abis for tag in its_tags)):
+            chosen[name] = path
+    return list(chosen.values())
