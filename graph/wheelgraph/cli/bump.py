@@ -1,0 +1,65 @@
+"""Move a recipe to another release, carry its patches over, and print the impact.
+
+With no version, takes the newest that the other recipes allow. A patch that upstream has merged
+is dropped. One that no longer applies is carried over as it is, and the exit status is 1.
+
+Examples:
+  wheelgraph bump numpy
+  wheelgraph bump executorch==1.5.0 --dry-run
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from wheelgraph.errors import InputError
+from wheelgraph.index.solver import parse_requirement
+from wheelgraph.port.bump import Bump, declared_recipe, next_version
+from wheelgraph.port.catalogue import Catalogue
+from wheelgraph.project import Project
+
+_STATES = {
+    "applies": "still applies",
+    "merged": "is merged upstream, so it is not needed",
+    "conflicts": "no longer applies",
+    "unchecked": "was not tried: it applies after a stage",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("requirement", metavar="NAME[==VERSION]")
+    parser.add_argument("--dry-run", action="store_true", help="print the diff; change nothing")
+
+
+def run(args: argparse.Namespace) -> int:
+    wanted = parse_requirement(args.requirement)
+    if wanted.url or wanted.marker or wanted.extras:
+        raise InputError("bump takes a name and a version", f"write {wanted.name}==VERSION")
+    project = Project.load(args.directory, args.target)
+    recipe = declared_recipe(project, wanted.name)
+    catalogue = Catalogue(project.directory)
+    version = next_version(recipe, wanted.specifier, project, catalogue)
+    if version is None:
+        print(f"{recipe.name} stays at {recipe.version}")
+        return 0
+    bump = Bump(project, recipe, version, catalogue)
+    if args.dry_run:
+        print(bump.editor.diff())
+    else:
+        bump.write()
+    print(f"{recipe.name} {recipe.version} -> {version}")
+    for line in [*bump.changes, *(f"{v.subject} {_STATES[v.state]}" for v in bump.verdicts)]:
+        print(f"  {line}")
+    for heading, smokes in (("rebuild", False), ("retest", True)):
+        sessions = [node.session for node in bump.impact if (node.step == "smoke") == smokes]
+        print(f"{heading}: {' '.join(sessions)}")
+    conflicts = any(verdict.state == "conflicts" for verdict in bump.verdicts)
+    if not args.dry_run:
+        steps = [
+            *(["rework what no longer applies (`wheelgraph patches --help`)"] if conflicts else []),
+            f"`wheelgraph add {recipe.name}` writes any edge that the new version needs",
+            *(["`wheelgraph lock` updates the lock"] if project.lock else []),
+        ]
+        print("\n".join(f"next: {step}" for step in steps), file=sys.stderr)
+    return int(conflicts)

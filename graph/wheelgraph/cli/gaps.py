@@ -1,0 +1,107 @@
+"""Say what requirements, and all that they need at run time, lack on the target.
+
+With no requirement, looks at every recipe. With no packages.toml, uses the target that `init`
+would write. Also names the recipes for which the index now has wheels.
+
+Examples:
+  wheelgraph gaps executorch==1.4.1
+  wheelgraph gaps -r requirements.txt
+  wheelgraph gaps pyproject.toml --json
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from wheelgraph.cli.output import add_json_flag, print_json
+from wheelgraph.errors import InputError
+from wheelgraph.manifest.read import MANIFEST_FILE, parse_manifest
+from wheelgraph.port.catalogue import Catalogue
+from wheelgraph.port.gaps import Gaps, Row, find_gaps
+from wheelgraph.port.starter import STARTER_MANIFEST
+from wheelgraph.port.wanted import read_wanted
+from wheelgraph.project import choose_target, load_manifest
+
+_HEADINGS = {
+    "no-source": "No source: no wheel for the target, and no sdist",
+    "sdist": "Need building from an sdist",
+    "recipe": "Declared in packages.toml",
+    "link": "Required by URL, and not followed",
+    "wheel": "Have a wheel for the target",
+    "pure": "Pure",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("requirements", nargs="*", metavar="REQUIREMENT", help="or a file of them")
+    parser.add_argument(
+        "-r",
+        "--requirement",
+        dest="files",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="a requirements file or pyproject.toml",
+    )
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    wanted = read_wanted(args.requirements, args.files, args.directory)
+    if (args.directory / MANIFEST_FILE).exists() or not args.directory.is_dir():
+        manifest = load_manifest(args.directory)
+    else:
+        manifest = parse_manifest(STARTER_MANIFEST.encode())
+    target = choose_target(manifest, args.target)
+    recipes = manifest.recipes[target.name]
+    if not (args.requirements or args.files):
+        wanted = [Requirement(name) for name, recipe in recipes.items() if not recipe.tool]
+        if not wanted:
+            raise InputError("there is nothing to look at", "name a requirement, or a file of them")
+    gaps = find_gaps(wanted, target, recipes, Catalogue(args.directory))
+    if args.json:
+        print_json(asdict(gaps))
+    else:
+        print(f"{target.name}: {target.platform}; {', '.join(target.pythons)}")
+        print("\n".join(_report(gaps, len(target.pythons) - len(gaps.unsolved))))
+    return 0
+
+
+def _report(gaps: Gaps, pythons: int) -> Iterator[str]:
+    width = max((len(_title(row)) for row in gaps.packages), default=0)
+    for status, heading in _HEADINGS.items():
+        rows = [row for row in gaps.packages if row.status == status]
+        if rows:
+            yield f"\n{heading} ({len({row.name for row in rows})})"
+        for row in rows:
+            details = [
+                " ".join(row.pythons) if len(row.pythons) < pythons else "",
+                f"on {row.index}" if status == "wheel" else "",
+                row.note,
+                _askers(row) if status in ("no-source", "sdist") else "",
+            ]
+            yield f"  {_title(row):<{width}}  {'; '.join(filter(None, details))}".rstrip()
+    if any(row.status == "no-source" and row.version for row in gaps.packages):
+        yield "\nWhat a package with no source requires is read from another platform's wheel."
+    if gaps.needless:
+        yield "\nRecipes that upstream has made needless, unless their patches matter"
+    for found in gaps.needless:
+        yield f"  {found.name} {found.version}: {found.upstream} has wheels on {found.index}"
+    for python, problem in gaps.unsolved.items():
+        yield f"\nCannot be installed on {python}: {problem}"
+
+
+def _title(row: Row) -> str:
+    return f"{row.name} {row.version or ''}".strip()
+
+
+def _askers(row: Row) -> str:
+    more = len(row.required_by) - 3
+    listed = ", ".join(row.required_by[:3]) + (f" and {more} more" if more > 0 else "")
+    return listed and f"for {listed}"

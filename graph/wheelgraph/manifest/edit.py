@@ -1,0 +1,124 @@
+"""Change packages.toml, keeping its comments, order and line endings."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from packaging.utils import canonicalize_name
+from tomlkit.items import InlineTable, String, StringType, Table
+
+from wheelgraph.errors import InputError
+from wheelgraph.files import write_atomically
+from wheelgraph.manifest.read import MANIFEST_FILE
+
+_BOM = "\ufeff"
+_LONGEST_LIST = 76
+
+
+class ManifestEditor:
+    """Edits a file that `parse_manifest` accepts. Nothing reaches the disk before `save`."""
+
+    def __init__(self, directory: Path) -> None:
+        self._path = (directory / MANIFEST_FILE).resolve()
+        self._original = self._path.read_bytes().decode()
+        self._crlf = self._original.count("\r\n") == self._original.count("\n") > 0
+        text = self._original.removeprefix(_BOM)
+        self._document = tomlkit.parse(text.replace("\r\n", "\n") if self._crlf else text)
+        self._appended: list[str] = []
+
+    @property
+    def text(self) -> str:
+        text = self._document.as_string()
+        for table in self._appended:
+            text += "\n" * (0 if text.endswith("\n\n") else 1 if text.endswith("\n") else 2) + table
+        bom = _BOM if self._original.startswith(_BOM) else ""
+        return bom + (text.replace("\n", "\r\n") if self._crlf else text)
+
+    @property
+    def names(self) -> set[str]:
+        """Every declared package, enabled or not."""
+        return {canonicalize_name(name) for name in self._document.get("package", {})}
+
+    def diff(self) -> str:
+        old, new = self._original.splitlines(True), self.text.splitlines(True)
+        lines = difflib.unified_diff(old, new, f"a/{MANIFEST_FILE}", f"b/{MANIFEST_FILE}")
+        unended = "\n\\ No newline at end of file\n"
+        return "".join(line if line.endswith("\n") else line + unended for line in lines)
+
+    def save(self) -> None:
+        if self._path.read_bytes().decode(errors="replace") != self._original:
+            raise InputError(f"{self._path} changed while this command ran", "run it again")
+        if self.text != self._original:
+            write_atomically(self._path, self.text.encode())
+
+    def add_package(self, name: str, settings: Mapping[str, Any]) -> None:
+        """Append a recipe. Its `target` maps each target to that target's overrides."""
+        if isinstance(packages := self._document.get("package"), InlineTable):
+            packages[name] = _item(settings)
+            return
+        # As text at the end, so that no comment is parted from the table that follows it.
+        own = {key: value for key, value in settings.items() if key != "target"}
+        lines = [f"[package.{name}]"]
+        lines += [f"{key} = {_item(value).as_string()}" for key, value in own.items()]
+        for target, overrides in settings.get("target", {}).items():
+            prefix = f"target.{tomlkit.key(target).as_string()}"
+            lines += [f"{prefix}.{k} = {_item(v).as_string()}" for k, v in overrides.items()]
+        self._appended.append("\n".join(lines) + "\n")
+
+    def package(self, name: str) -> Any:
+        return next(t for n, t in self._document["package"].items() if canonicalize_name(n) == name)
+
+    def override(self, name: str, target: str) -> Any:
+        """The package's table for one target, or an empty one."""
+        overrides = self.package(name).get("target", {})
+        return next((table for key, table in overrides.items() if key.lower() == target), {})
+
+    def holder(self, name: str, target: str, keys: Sequence[str]) -> Any:
+        """The table whose value of `keys` counts for a target. By default, the package's own."""
+        for table in (self.override(name, target), self.package(name)):
+            for key in keys[:-1]:
+                table = table.get(key, {})
+            if keys[-1] in table:
+                return table
+        return self.package(name)
+
+    def append(self, name: str, target: str, keys: Sequence[str], text: str) -> None:
+        """Add to a list such as `("requires",)`, which is made if need be."""
+        table = self.holder(name, target, keys)
+        if keys[-1] not in table:
+            _insert(table, keys[-1], _item([text]))
+        elif text not in table[keys[-1]]:
+            table[keys[-1]].append(_item(text))
+
+
+def _insert(table: Any, key: str, value: Any) -> None:
+    """Add a key above the comments that end a table: they introduce the next one."""
+    if isinstance(table, Table) and not table.is_super_table():
+        body = table.value.body
+        if all(not isinstance(item, Table) for _, item in body):
+            ending = []
+            while body and body[-1][0] is None:
+                ending.append(body.pop())
+            table[key] = value
+            body.extend(reversed(ending))
+            return
+    table[key] = value
+
+
+def _item(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        pairs = [f"{tomlkit.key(k).as_string()} = {_item(v).as_string()}" for k, v in value.items()]
+        return tomlkit.value(f"{{ {', '.join(pairs)} }}")
+    if isinstance(value, str):
+        literal = '"' in value and "'" not in value
+        return String.from_raw(value, StringType.SLL if literal else StringType.SLB)
+    if isinstance(value, Sequence):
+        items = [_item(item).as_string() for item in value]
+        if len(", ".join(items)) <= _LONGEST_LIST:
+            return tomlkit.value(f"[{', '.join(items)}]")
+        return tomlkit.value("[\n" + "".join(f"  {item},\n" for item in items) + "]")
+    return tomlkit.item(value)

@@ -1,0 +1,1 @@
+"""Growing the graph: what a target lacks, new recipes and newer releases."""

@@ -1,0 +1,242 @@
+"""Moving a recipe to another version, with its source, its patches and the pins on it."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from wheelgraph.errors import InputError
+from wheelgraph.files import remove, replacing
+from wheelgraph.index.releases import what_exists
+from wheelgraph.manifest.edit import ManifestEditor
+from wheelgraph.manifest.faults import suggest
+from wheelgraph.manifest.model import Name, Recipe, Source
+from wheelgraph.plan.impact import downstream
+from wheelgraph.port.carry import Verdict, try_patches
+from wheelgraph.port.catalogue import Catalogue
+from wheelgraph.port.limits import requirement_lists
+from wheelgraph.port.outdated import available, follows_an_index, is_exact, outdated
+from wheelgraph.port.validate import edited_project
+from wheelgraph.project import Project
+from wheelgraph.steps.source import Sources
+
+
+def declared_recipe(project: Project, name: str) -> Recipe:
+    recipes = project.manifest.recipes[project.target.name]
+    name = Name(canonicalize_name(name))
+    if name not in recipes:
+        problem = f"packages.toml has no package {name} for target {project.target.name}"
+        raise InputError(problem, suggest(name, recipes))
+    return recipes[name]
+
+
+def next_version(
+    recipe: Recipe, wanted: SpecifierSet, project: Project, catalogue: Catalogue
+) -> str | None:
+    """The version to move to, or None if the recipe is already there."""
+    target = project.target
+    own_source = recipe.source.git or recipe.source.url or not follows_an_index(recipe)
+    if own_source and len(wanted) == 1 and is_exact(wanted):
+        version = next(iter(wanted)).version
+    elif not follows_an_index(recipe):
+        raise InputError(
+            f"{recipe.name} comes from no index, so its releases are unknown",
+            f"name the version: wheelgraph bump {recipe.name}==VERSION",
+        )
+    elif wanted:
+        found = available(recipe, wanted, target, catalogue)
+        if not found:
+            files = catalogue.recipe_files(recipe)
+            offer = what_exists(files, wanted, catalogue.interpreters(target)[-1].version)
+            raise InputError(f"{recipe.name}{wanted} cannot be had: {offer}", "choose another")
+        catalogue.index.warn_if_yanked(found[max(found)])
+        version = str(max(found))
+    else:
+        newer = outdated(recipe, target, project.manifest.recipes[target.name], catalogue)
+        if newer and newer.held_by:
+            catalogue.note(f"{newer.latest} is held back by {', '.join(newer.held_by)}")
+        version = (newer and newer.allowed) or recipe.version
+    return None if Version(version) == Version(recipe.version) else version
+
+
+class Bump:
+    """Making one works everything out and changes nothing; `write` changes the project."""
+
+    def __init__(self, project: Project, old: Recipe, version: str, catalogue: Catalogue) -> None:
+        self._project, self._old, self._version = project, old, version
+        self._index = catalogue.index
+        self.editor = ManifestEditor(project.directory)
+        self.changes: list[str] = []
+        self.verdicts: list[Verdict] = []
+        self._targets = self._move_version()
+        self._move_pins()
+        unpinned = list(self._move_sources())
+        after = edited_project(project, self.editor)
+        new = after.plan.recipes[old.name]
+        # Patches that were prepared for the new version beforehand are taken as they are.
+        prepared = after.patch_files(new)
+        self._old_patches = [] if prepared else project.patch_files(old)
+        self._fetch(after, unpinned, prepared or self._old_patches)
+        self._drop_merged_entries(prepared)
+        plan = edited_project(project, self.editor).plan
+        own = [s for s, node in plan.nodes.items() if node.package == old.name]
+        reached = downstream(plan, own)
+        self.impact = [node for node in plan.nodes.values() if node.session in reached]
+
+    def write(self) -> None:
+        """Copy the patches, save the file, and only then let go of the old patches."""
+        merged = {verdict.subject for verdict in self.verdicts if verdict.state == "merged"}
+        carried = [patch for patch in self._old_patches if patch.name not in merged]
+        copies = [patch.parent.with_name(self._version) / patch.name for patch in carried]
+        try:
+            for patch, copy in zip(carried, copies, strict=True):
+                with replacing(copy) as partial:
+                    shutil.copyfile(patch, partial)
+            self.editor.save()
+        except BaseException:
+            _delete(copies)
+            raise
+        still_used = any(
+            target not in self._targets and recipes[self._old.name].version == self._old.version
+            for target, recipes in self._project.manifest.recipes.items()
+            if self._old.name in recipes
+        )
+        if not still_used:
+            _delete(self._old_patches)
+
+    def _move_version(self) -> list[str]:
+        """Set the version, and return the targets that share that setting."""
+        name = self._old.name
+
+        def overrides(target: str) -> bool:
+            return "version" in self.editor.override(name, target)
+
+        chosen = self._project.target.name
+        self.editor.holder(name, chosen, ["version"])["version"] = self._version
+        recipes = self._project.manifest.recipes
+        others = [t for t in recipes if t != chosen and name in recipes[t] and not overrides(t)]
+        return [chosen] if overrides(chosen) else [chosen, *others]
+
+    def _move_pins(self) -> None:
+        for target in self._targets:
+            for recipe in self._project.manifest.recipes[target].values():
+                for keys, requirements in requirement_lists(recipe).items():
+                    if any(map(self._pins_old_version, requirements)):
+                        texts = self.editor.holder(recipe.name, target, keys)[keys[-1]]
+                        self._repin(recipe.name, texts)
+
+    def _pins_old_version(self, requirement: Requirement) -> bool:
+        pin = requirement.specifier
+        return (
+            Name(canonicalize_name(requirement.name)) == self._old.name
+            and bool(pin)
+            and is_exact(pin)
+            and pin.contains(self._old.version, prereleases=True)
+        )
+
+    def _repin(self, owner: str, texts: Any) -> None:
+        for position, text in enumerate(texts):
+            if self._pins_old_version(Requirement(text)):
+                moved = re.sub(r"(===?\s*)[\w.!+-]+", rf"\g<1>{self._version}", text, count=1)
+                texts[position] = moved
+                self.changes.append(f"{owner} now requires {moved}")
+
+    def _move_sources(self) -> Iterator[tuple[str, int, Any]]:
+        """Put the new version in each address, and yield the tables whose hash is now stale.
+
+        Each comes with a target that uses it, and its place among that recipe's sources.
+        """
+        name = self._old.name
+        moved: list[Any] = []
+        for target in self._targets:
+            if self._project.manifest.recipes[target][name].prebuilt:
+                continue
+            main = self.editor.holder(name, target, ["source"]).get("source", {})
+            extras = self.editor.holder(name, target, ["extra-sources"]).get("extra-sources", [])
+            for place, table in enumerate([main, *extras]):
+                if table not in moved and self._move_address(table, is_main=place == 0):
+                    moved.append(table)
+                    yield target, place, table
+
+    def _move_address(self, table: Any, *, is_main: bool) -> bool:
+        old = re.compile(rf"(?<!\d)(?<!\d\.){re.escape(self._old.version)}(?!\.?\d)")
+        keys = [key for key in ("url", "tag", "path") if old.search(table.get(key, ""))]
+        for key in keys:
+            table[key] = old.sub(self._version, table[key])
+            self.changes.append(f"its source's {key} now names {self._version}")
+        if is_main and not keys and ("url" in table or "git" in table):
+            raise InputError(
+                f"the source of {self._old.name} does not name its version, {self._old.version}, "
+                "so the new one's address is unknown",
+                "edit `version` and `source` in packages.toml, and rename its folder in patches/",
+            )
+        return bool(keys) or (is_main and "path" not in table)
+
+    def _fetch(
+        self, after: Project, moved: list[tuple[str, int, Any]], patches: list[Path]
+    ) -> None:
+        """Check out the new source, to pin it and to try the patches on it."""
+        name = self._old.name
+        self._refuse_shared_sources(after)
+        built = [t for t in self._targets if not after.manifest.recipes[t][name].prebuilt]
+        for target in dict.fromkeys([*built[:1], *(target for target, _, _ in moved)]):
+            stale = {place: table for t, place, table in moved if t == target}
+            recipe = _unpinned(after.manifest.recipes[target][name], set(stale))
+            with tempfile.TemporaryDirectory(prefix="wheelgraph-") as scratch:
+                pins = Sources(after, self._index).checkout(recipe, Path(scratch))
+                if target == built[0]:
+                    downloads = self._index.downloads
+                    self.verdicts = try_patches(recipe, patches, Path(scratch), target, downloads)
+            for place, table in stale.items():
+                for key in {"sha256", "commit"} & table.keys():
+                    table[key] = pins[place].digest
+
+    def _refuse_shared_sources(self, after: Project) -> None:
+        name = self._old.name
+        for target, recipes in self._project.manifest.recipes.items():
+            if target in self._targets or name not in recipes:
+                continue
+            if after.manifest.recipes[target][name].source != recipes[name].source:
+                raise InputError(
+                    f"target {target} shares the source of {name}, but not its version",
+                    f"give [package.{name}.target.{target}] its own `source`",
+                )
+
+    def _drop_merged_entries(self, prepared: list[Path]) -> None:
+        merged = {
+            (verdict.patch.url, verdict.patch.file)
+            for verdict in self.verdicts
+            if verdict.patch and verdict.state == "merged" and (verdict.patch.url or not prepared)
+        }
+        for target in self._targets:
+            entries = self.editor.holder(self._old.name, target, ["patches"]).get("patches", [])
+            for position in reversed(range(len(entries))):
+                if (entries[position].get("url"), entries[position].get("file")) in merged:
+                    del entries[position]
+
+
+def _unpinned(recipe: Recipe, places: set[int]) -> Recipe:
+    sources: list[Any] = [recipe.source, *recipe.extra_sources]
+    for place in places:
+        source: Source = sources[place]
+        sources[place] = replace(source, sha256=None, commit=None if source.tag else source.commit)
+    return replace(recipe, source=sources[0], extra_sources=tuple(sources[1:]))
+
+
+def _delete(files: list[Path]) -> None:
+    for file in files:
+        remove(file)
+    for folder in {file.parent for file in files}:
+        with suppress(OSError):  # it holds something else
+            folder.rmdir()

@@ -1,0 +1,164 @@
+"""What releases and recipes require, each found once and without running their code."""
+
+from __future__ import annotations
+
+import logging
+import tempfile
+import threading
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.tags import Tag
+
+from wheelgraph.archives import unpack
+from wheelgraph.errors import WheelgraphError
+from wheelgraph.index.client import Index
+from wheelgraph.index.downloads import Downloads
+from wheelgraph.index.metadata import fetch_metadata, opened
+from wheelgraph.index.pages import IndexFile
+from wheelgraph.index.releases import Release, rank, releases
+from wheelgraph.manifest.model import Name, Recipe, Target
+from wheelgraph.plan.interpreters import marker_environment, supported_tags
+from wheelgraph.port.declarations import Declarations, read_declarations
+from wheelgraph.port.infer import Signs, read_signs
+from wheelgraph.store.cache import cache_folder
+
+log = logging.getLogger("wheelgraph")
+
+
+@dataclass(frozen=True)
+class SourceFacts:
+    declared: Declarations
+    signs: Signs
+
+
+class Interpreter:
+    """One interpreter of one target."""
+
+    def __init__(self, target: Target, python: str) -> None:
+        self.target = target
+        self.python = python
+        self.markers = marker_environment(target, python)
+        self.version = self.markers["python_full_version"]
+        self.ranks: dict[Tag, int] = rank(supported_tags(target, python))
+
+
+class Catalogue:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.index = Index(Downloads(cache_folder()))
+        self.metadata = cache(lambda file: fetch_metadata(self.index, file))
+        self._sources: dict[tuple[Path, str], SourceFacts] = {}
+        self._reading = threading.Lock()
+        self._interpreters: dict[tuple[str, str], Interpreter] = {}
+        self._noted: set[str] = set()
+
+    def note(self, message: str) -> None:
+        if message not in self._noted:
+            self._noted.add(message)
+            log.warning("note: %s", message)
+
+    def interpreters(self, target: Target, only: Sequence[str] | None = None) -> list[Interpreter]:
+        pythons = [python for python in target.pythons if only is None or python in only]
+        for python in pythons:
+            if (target.name, python) not in self._interpreters:
+                self._interpreters[target.name, python] = Interpreter(target, python)
+        return [self._interpreters[target.name, python] for python in pythons]
+
+    def files(self, name: str, target: Target) -> list[IndexFile]:
+        return self.index.files(name, target.index_for.get(Name(name)))
+
+    def matching(self, name: str, specifier: SpecifierSet, on: Interpreter) -> list[Release]:
+        return releases(self.files(name, on.target), specifier, on.ranks, on.version)
+
+    def has_wheels(self, name: str, version: object, everywhere: Sequence[Interpreter]) -> bool:
+        pin = SpecifierSet(f"=={version}")
+        return all(any(r.wheel for r in self.matching(name, pin, on)) for on in everywhere)
+
+    def requires(self, release: Release) -> Sequence[Requirement]:
+        """A release's run-time requirements. Any of its wheels tells them better than its sdist."""
+        if wheel := release.wheel or _likest_wheel(release.files):
+            return self.metadata(wheel).requires
+        return self._stated(self.sdist(release.files[0]), release.files[0].filename)
+
+    def sdist(self, file: IndexFile) -> SourceFacts:
+        return self._source(self.index.download(file), "")
+
+    def bundled(self, release: Release) -> list[str]:
+        """The libraries that upstream puts in its own Linux wheels."""
+        wheel = _likest_wheel(release.files)
+        if wheel is None or "manylinux" not in wheel.filename:
+            return []
+        with opened(self.index, wheel) as file, zipfile.ZipFile(file) as archive:
+            return [name.rpartition("/")[2] for name in archive.namelist() if ".libs/" in name]
+
+    def recipe_source(self, recipe: Recipe) -> SourceFacts | None:
+        """None for a recipe with no Python source, or whose source would have to be cloned."""
+        source = recipe.source
+        if recipe.prebuilt or recipe.tool or recipe.graft or source.git:
+            return None
+        try:
+            if source.path:
+                path = self.directory / source.path
+            elif source.url:
+                path = self.index.downloads.fetch(source.url, source.sha256)
+            else:
+                path = self.index.download(self.index.sdist(recipe.name, recipe.version))
+            return self._source(path, source.subdirectory or "")
+        except WheelgraphError as error:
+            self.note(f"did not read the source of {recipe.name}: {error.problem}")
+            return None
+
+    def recipe_requires(self, recipe: Recipe, on: Interpreter) -> list[Requirement]:
+        """What the recipe's wheel will need at run time, as far as can be told beforehand."""
+        listed = list(map(Requirement, recipe.requires))
+        if recipe.tool or (recipe.prebuilt and recipe.prebuilt.system):
+            return listed
+        own_source = recipe.source.path or recipe.source.url
+        if not own_source and (release := self._recipe_release(recipe, on)):
+            # Another platform's build of a prebuilt package can have quite other requirements.
+            known = release.wheel or not recipe.prebuilt
+            return [*listed, *(self.requires(release) if known else ())]
+        facts = self.recipe_source(recipe)
+        return [*listed, *(self._stated(facts, recipe.name) if facts else ())]
+
+    def recipe_files(self, recipe: Recipe) -> list[IndexFile]:
+        return self.index.files(recipe.name, recipe.prebuilt.index if recipe.prebuilt else None)
+
+    def _recipe_release(self, recipe: Recipe, on: Interpreter) -> Release | None:
+        try:
+            files = self.recipe_files(recipe)
+        except WheelgraphError as error:
+            self.note(f"did not follow the requirements of {recipe.name}: {error.problem}")
+            return None
+        found = releases(files, SpecifierSet(f"=={recipe.version}"), on.ranks)
+        return max(found, key=lambda release: release.wheel is not None, default=None)
+
+    def _stated(self, facts: SourceFacts, label: str) -> Sequence[Requirement]:
+        if facts.declared.requires is None:
+            self.note(f"{label} computes its requirements while it builds, so some may be missed")
+        return facts.declared.requires or ()
+
+    def _source(self, path: Path, subdirectory: str) -> SourceFacts:
+        with self._reading, tempfile.TemporaryDirectory(prefix="wheelgraph-") as scratch:
+            if (path, subdirectory) not in self._sources:
+                if not path.is_dir():
+                    unpack(path, Path(scratch))
+                tree = (path if path.is_dir() else Path(scratch)) / subdirectory
+                facts = SourceFacts(read_declarations(tree, path.name), read_signs(tree))
+                self._sources[path, subdirectory] = facts
+            return self._sources[path, subdirectory]
+
+
+def _likest_wheel(files: Sequence[IndexFile]) -> IndexFile | None:
+    """The wheel most like one built for a Linux target."""
+    return max(
+        (file for file in files if file.is_wheel),
+        key=lambda file: ("manylinux" in file.filename, "-cp3" in file.filename, file.filename),
+        default=None,
+    )

@@ -1,0 +1,163 @@
+"""The requirements that a source tree declares, read without running any of it."""
+
+from __future__ import annotations
+
+import ast
+import configparser
+import tomllib
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from packaging.metadata import parse_email
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from wheelgraph.errors import InputError
+from wheelgraph.port.hints import hints
+
+
+@dataclass(frozen=True)
+class Declarations:
+    backend: str
+    build_requires: tuple[Requirement, ...]
+    undeclared_imports: tuple[Requirement, ...]  # setup.py needs them, and nothing installs them
+    requires: tuple[Requirement, ...] | None  # None: only running setup.py would tell
+    requires_python: str | None
+
+
+def read_text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+
+
+def read_declarations(tree: Path, label: str) -> Declarations:
+    try:
+        pyproject = tomllib.loads(read_text(tree / "pyproject.toml"))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"the pyproject.toml of {label} is not valid TOML: {error}", "choose another version"
+        ) from None
+    system, project = _table(pyproject, "build-system"), _table(pyproject, "project")
+    setup = _SetupScript(read_text(tree / "setup.py"))
+    options = _setup_options(tree)
+    metadata, _ = parse_email(read_text(tree / "PKG-INFO"))
+    default = hints()["default-backend"]
+    build = _parsed(system.get("requires", default["requires"]))
+    imported = _parsed([hints()["setup-imports"].get(module) for module in setup.imports()])
+    # setup_requires is installed only after setup.py's imports have run.
+    listed = {canonicalize_name(requirement.name) for requirement in build}
+    build += _parsed(setup.literal("setup_requires") or options.get("setup_requires"))
+    requires = (
+        metadata.get("requires_dist")
+        or _egg_requires(tree)
+        or _project_requires(project)
+        or options.get("install_requires")
+        or setup.literal("install_requires")
+    )
+    unknown = not requires and (
+        "dependencies" in project.get("dynamic", ()) or setup.computes("install_requires")
+    )
+    return Declarations(
+        backend=str(system.get("build-backend", default["name"])),
+        build_requires=build,
+        undeclared_imports=tuple(dict.fromkeys(r for r in imported if r.name not in listed)),
+        requires=None if unknown else _parsed(requires),
+        requires_python=metadata.get("requires_python") or project.get("requires-python"),
+    )
+
+
+def _table(tables: dict[str, Any], key: str) -> dict[str, Any]:
+    table = tables.get(key)
+    return table if isinstance(table, dict) else {}
+
+
+def _parsed(texts: object) -> tuple[Requirement, ...]:
+    """The requirements in a list or in lines of text. The build reports any that is malformed."""
+    lines = texts.splitlines() if isinstance(texts, str) else texts
+    found = []
+    for line in lines if isinstance(lines, (list, tuple)) else ():
+        with suppress(InvalidRequirement):
+            if isinstance(line, str):
+                found.append(Requirement(line.partition(" #")[0].strip()))
+    return tuple(found)
+
+
+def _conditional(text: str, conditions: Iterable[str]) -> str:
+    requirement, _, own = text.partition(";")
+    marker = " and ".join(f"({part.strip()})" for part in (own, *conditions) if part.strip())
+    return f"{requirement} ; {marker}" if marker else requirement
+
+
+def _project_requires(project: dict[str, Any]) -> list[str]:
+    groups = {"": project.get("dependencies"), **_table(project, "optional-dependencies")}
+    return [
+        _conditional(str(requirement), [extra and f'extra == "{extra}"'])
+        for extra, texts in groups.items()
+        for requirement in _parsed(texts)
+    ]
+
+
+def _egg_requires(tree: Path) -> list[str]:
+    paths = [*tree.glob("*.egg-info/requires.txt"), *tree.glob("*/*.egg-info/requires.txt")]
+    found: list[str] = []
+    conditions: list[str] = []
+    # In a checkout, egg-info is left over from some earlier state of the source.
+    text = read_text(paths[0]) if paths and (tree / "PKG-INFO").exists() else ""
+    for line in filter(None, map(str.strip, text.splitlines())):
+        if line.startswith("["):
+            extra, _, marker = line.strip("[]").partition(":")
+            conditions = [marker, extra and f'extra == "{extra}"']
+        else:
+            found.append(_conditional(line, conditions))
+    return found
+
+
+def _setup_options(tree: Path) -> dict[str, str]:
+    parser = configparser.RawConfigParser(strict=False)
+    try:
+        parser.read_string(read_text(tree / "setup.cfg"))
+        return dict(parser.items("options"))
+    except configparser.Error:
+        return {}
+
+
+class _SetupScript:
+    def __init__(self, text: str) -> None:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self._module = ast.parse(text)
+        except (SyntaxError, ValueError, RecursionError):
+            self._module = ast.parse("")
+
+    def imports(self) -> Iterator[str]:
+        """The modules imported whatever happens: not in a `try`, an `if` or a function."""
+        for node in self._module.body:
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module:
+                yield node.module.partition(".")[0]
+
+    def literal(self, keyword: str) -> Any:
+        """The keyword argument's value, if it is written out, in place or under a name."""
+        value = self._argument(keyword)
+        if isinstance(value, ast.Name):
+            assigned = {
+                ast.unparse(node.targets[0]): node.value
+                for node in self._module.body
+                if isinstance(node, ast.Assign)
+            }
+            value = assigned.get(value.id)
+        try:
+            return ast.literal_eval(value) if value else None
+        except (ValueError, TypeError):
+            return None
+
+    def computes(self, keyword: str) -> bool:
+        return self._argument(keyword) is not None and self.literal(keyword) is None
+
+    def _argument(self, keyword: str) -> ast.expr | None:
+        keywords = (node for node in ast.walk(self._module) if isinstance(node, ast.keyword))
+        return next((node.value for node in keywords if node.arg == keyword), None)

@@ -1,0 +1,87 @@
+"""Which edges a recipe needs, and how to write them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from wheelgraph.errors import InputError
+from wheelgraph.index.solver import Solution, applies
+from wheelgraph.plan.interpreters import python_version
+from wheelgraph.port.catalogue import Interpreter
+from wheelgraph.port.limits import RUN, Keys
+from wheelgraph.port.survey import Offer, Survey, first_recipes
+
+
+@dataclass
+class Reach:
+    """What one recipe's environments hold, on each interpreter that was asked about."""
+
+    solutions: dict[tuple[Interpreter, Keys], Solution[Offer]] = field(default_factory=dict)
+    failures: dict[Interpreter, InputError] = field(default_factory=dict)
+    # For each list and dependency, the interpreters that need it, and upstream's own limit there.
+    edges: dict[tuple[Keys, str], dict[Interpreter, str]] = field(default_factory=dict)
+
+    def explore(
+        self, name: str, environments: Mapping[Keys, Sequence[Requirement]], survey: Survey
+    ) -> None:
+        on = survey.on
+        for keys, requirements in environments.items():
+            itself = [Requirement(name)] if keys == RUN else []
+            try:
+                solution = survey.solve([*itself, *requirements])
+            except InputError as error:
+                self.failures.setdefault(on, error)
+                continue
+            self.solutions[on, keys] = solution
+            direct = {
+                canonicalize_name(requirement.name): str(requirement.specifier)
+                for requirement in requirements
+                if requirement.specifier and applies(requirement, on.markers)
+            }
+            for dependency in first_recipes(requirements, solution, on):
+                if dependency != name or keys[0] == "build-requires":
+                    limit = direct.get(canonicalize_name(dependency), "")
+                    self.edges.setdefault((keys, dependency), {})[on] = limit
+
+
+def edge_text(name: str, needed: Mapping[Interpreter, str], among: Iterable[Interpreter]) -> str:
+    """A requirement that holds where `needed` does. A needless edge would narrow `pythons`."""
+    limits = set(needed.values())
+    text = name + (limits.pop() if len(limits) == 1 else "")
+    # Where a target does not declare the package, the edge is only a requirement on the index.
+    targets = {on.target.name for on in needed}
+    arches = sorted({on.target.arch for on in needed})
+    everywhere = list(among)
+    markers = [
+        _version_marker(
+            {python_version(on.python) for on in needed},
+            sorted({python_version(on.python) for on in everywhere if on.target.name in targets}),
+        ),
+        ""
+        if all(on.target.arch in arches for on in everywhere)
+        else _either([f'platform_machine == "{arch}"' for arch in arches]),
+    ]
+    marker = " and ".join(filter(None, markers))
+    return str(Requirement(f"{text}; {marker}")) if marker else text
+
+
+def _version_marker(needed: Collection[tuple[int, int]], known: list[tuple[int, int]]) -> str:
+    def clause(operator: str, version: tuple[int, int]) -> str:
+        return f'python_version {operator} "{version[0]}.{version[1]}"'
+
+    chosen = sorted(needed)
+    if chosen == known:
+        return ""
+    if chosen == known[: len(chosen)]:
+        return clause("<", known[len(chosen)])
+    if chosen == known[-len(chosen) :]:
+        return clause(">=", chosen[0])
+    return _either([clause("==", version) for version in chosen])
+
+
+def _either(clauses: list[str]) -> str:
+    return clauses[0] if len(clauses) == 1 else f"({' or '.join(clauses)})"

@@ -1,0 +1,92 @@
+"""Newer releases of what packages.toml declares."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from wheelgraph.errors import UnreachableError
+from wheelgraph.index.pages import IndexFile
+from wheelgraph.index.releases import releases
+from wheelgraph.manifest.model import Name, Recipe, Target
+from wheelgraph.port.catalogue import Catalogue
+from wheelgraph.port.limits import limits_on
+
+
+@dataclass(frozen=True)
+class Outdated:
+    name: str
+    version: str
+    latest: str
+    allowed: str | None  # the newest that the other recipes' limits admit, if newer than `version`
+    held_by: tuple[str, ...]
+
+
+def follows_an_index(recipe: Recipe) -> bool:
+    """Whether a project of the recipe's name on an index can be taken for the same one."""
+    if recipe.prebuilt:
+        return not recipe.prebuilt.system
+    return not (recipe.tool or recipe.source.path)
+
+
+def available(
+    recipe: Recipe, wanted: SpecifierSet, target: Target, catalogue: Catalogue
+) -> dict[Version, IndexFile]:
+    """The matching versions that the recipe could use, each with one of its files."""
+    files = catalogue.recipe_files(recipe)
+    found = {}
+    for on in catalogue.interpreters(target, recipe.pythons):
+        for release in releases(files, wanted, on.ranks, on.version):
+            if recipe.prebuilt:
+                file = release.wheel
+            else:
+                file = release.files[0] if recipe.source.git or recipe.source.url else release.sdist
+            if file:
+                found[Version(release.version.public)] = file
+    return found
+
+
+def is_exact(specifier: SpecifierSet) -> bool:
+    return all(s.operator in ("==", "===") and not s.version.endswith("*") for s in specifier)
+
+
+def outdated(
+    recipe: Recipe, target: Target, recipes: Mapping[Name, Recipe], catalogue: Catalogue
+) -> Outdated | None:
+    current = Version(recipe.version)
+    wanted = SpecifierSet(prereleases=current.is_prerelease)
+    newer = [v for v in available(recipe, wanted, target, catalogue) if v > current]
+    if not newer:
+        return None
+    # An exact pin is no limit here: it names the declared version, and `bump` moves it along.
+    limits = [pair for pair in limits_on(recipe.name, target, recipes) if not is_exact(pair[1])]
+    allowed = [v for v in newer if all(s.contains(v, prereleases=True) for _, s in limits)]
+    held_by = {
+        f"{who} ({limit})": None
+        for who, limit in limits
+        if not limit.contains(max(newer), prereleases=True)
+    }
+    newest_allowed = str(max(allowed)) if allowed else None
+    return Outdated(recipe.name, recipe.version, str(max(newer)), newest_allowed, tuple(held_by))
+
+
+def find_outdated(
+    names: list[Name], target: Target, recipes: Mapping[Name, Recipe], catalogue: Catalogue
+) -> tuple[list[Outdated], dict[str, UnreachableError]]:
+    """The outdated recipes, and those whose index could not be asked."""
+    unknown: dict[str, UnreachableError] = {}
+
+    def look(name: Name) -> Outdated | None:
+        try:
+            return outdated(recipes[name], target, recipes, catalogue)
+        except UnreachableError as error:
+            unknown[name] = error
+            return None
+
+    with ThreadPoolExecutor(8) as pool:
+        found = pool.map(look, [name for name in names if follows_an_index(recipes[name])])
+        return [item for item in found if item], unknown

@@ -1,0 +1,129 @@
+"""Solving requirements for a target where some releases would first have to be built."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from wheelgraph.errors import InputError
+from wheelgraph.index.pages import IndexFile, python_satisfies
+from wheelgraph.index.releases import Release, installable, what_exists
+from wheelgraph.index.solver import Candidate, Solution, applies, solve
+from wheelgraph.manifest.model import Name, Recipe
+from wheelgraph.port.catalogue import Catalogue, Interpreter
+
+Status = Literal["recipe", "wheel", "pure", "sdist", "no-source", "link"]
+
+# Each release that is tried may cost the download of an sdist.
+_MOST_BUILDS_TRIED = 20
+
+
+@dataclass(frozen=True)
+class Offer:
+    status: Status
+    file: IndexFile | None = None
+
+
+@dataclass
+class Survey:
+    """`for_building` holds to the recipes' versions, and prefers releases that can be built.
+
+    Without it, the survey describes the newest releases, whatever they lack.
+    """
+
+    catalogue: Catalogue
+    on: Interpreter
+    recipes: Mapping[Name, Recipe]
+    for_building: bool
+    planned: Mapping[str, Release] = field(default_factory=dict)  # recipes not yet written
+    holds_to_plan: bool = True
+
+    def solve(self, requirements: Sequence[Requirement]) -> Solution[Offer]:
+        """Departs from a planned version only if there is no other way."""
+        try:
+            return solve(requirements, self.on.markers, self)
+        except InputError:
+            if not self.planned:
+                raise
+            return solve(requirements, self.on.markers, replace(self, holds_to_plan=False))
+
+    def candidates(
+        self, name: str, specifier: SpecifierSet, url: str | None
+    ) -> Iterator[Candidate[Offer]]:
+        if recipe := self.recipes.get(Name(name)):
+            if specifier.contains(recipe.version, prereleases=True):
+                requires = self.catalogue.recipe_requires(recipe, self.on)
+                yield Candidate(name, Version(recipe.version), Offer("recipe"), requires)
+                return
+            if self.for_building:
+                return
+        release = self.planned.get(name)
+        if release and (self.holds_to_plan or specifier.contains(release.version, True)):
+            yield Candidate(
+                name, release.version, Offer("recipe"), self.catalogue.requires(release)
+            )
+        elif url:
+            yield Candidate(name, None, Offer("link"))
+        elif not self.catalogue.files(name, self.on.target):
+            yield Candidate(name, None, Offer("no-source"))
+        else:
+            yield from self._from_index(name, self.catalogue.matching(name, specifier, self.on))
+
+    def prefetch(self, name: str, specifier: SpecifierSet) -> None:
+        next(self.candidates(name, specifier, None), None)
+
+    def explain(self, name: str, specifier: SpecifierSet) -> tuple[str, str]:
+        if self.for_building and (recipe := self.recipes.get(Name(name))):
+            fix = f"choose another version, or run `wheelgraph bump {name}==VERSION`"
+            return f"packages.toml declares {recipe.version}", fix
+        files = self.catalogue.files(name, self.on.target)
+        return what_exists(files, specifier, self.on.version), "choose another version"
+
+    def _from_index(self, name: str, matching: list[Release]) -> Iterator[Candidate[Offer]]:
+        for release in installable(matching):
+            metadata = self.catalogue.metadata(release.wheel)
+            if release.wheel and python_satisfies(self.on.version, metadata.requires_python):
+                offer = Offer("pure" if release.wheel.is_pure else "wheel", release.wheel)
+                yield Candidate(name, release.version, offer, metadata.requires)
+        lacking = [release for release in matching if not release.wheel]
+        if self.for_building:
+            lacking.sort(key=lambda release: release.sdist is None)
+        for release in lacking[:_MOST_BUILDS_TRIED]:
+            offer = Offer("sdist" if release.sdist else "no-source", release.sdist)
+            followed = release.sdist or not self.for_building
+            requires = self.catalogue.requires(release) if followed else ()
+            yield Candidate(name, release.version, offer, requires)
+
+
+def first_recipes(
+    requirements: Iterable[Requirement], solution: Solution[Offer], on: Interpreter
+) -> list[str]:
+    """The recipes that requirements reach without passing through another: the edges they need.
+
+    A recipe's own edges cover what it always requires, but not what its extras add.
+    """
+    found: dict[str, None] = {}
+    seen: set[tuple[str, str]] = set()
+    todo = [requirement for requirement in requirements if applies(requirement, on.markers)]
+    while todo:
+        requirement = todo.pop()
+        candidate = solution.chosen[canonicalize_name(requirement.name)]
+        is_recipe = candidate.origin.status == "recipe"
+        if is_recipe:
+            found[candidate.name] = None
+        for extra in [*([] if is_recipe else [""]), *map(canonicalize_name, requirement.extras)]:
+            if (candidate.name, extra) not in seen:
+                seen.add((candidate.name, extra))
+                todo += [
+                    further
+                    for further in candidate.requires
+                    if applies(further, on.markers, extra)
+                    and not (extra and applies(further, on.markers))
+                ]
+    return sorted(found)
