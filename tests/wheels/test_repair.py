@@ -8,6 +8,7 @@ import pytest
 from native_wheels import EPOCH, HOST, compile_c, install, make_wheel, members
 from wheelgraph.errors import WheelgraphError
 from wheelgraph.wheels.audit import audit
+from wheelgraph.wheels.edit import UnpackedWheel
 from wheelgraph.wheels.repair import repair
 
 EXTENSION = "demo/_ext.cpython-313-riscv64-linux-gnu.so"
@@ -194,3 +195,17 @@ def test_result_does_not_depend_on_folder_or_umask(tmp_path):
     finally:
         os.umask(old)
     assert first.read_bytes() == second.read_bytes()
+
+
+def test_script_that_needs_a_library_still_runs(tmp_path):
+    library = compile_c(tmp_path / "root/usr/lib/libseven.so.1", SEVEN, arch=HOST)
+    code = "int seven(void); int main(void) { return seven(); }"
+    program = compile_c(tmp_path / "tool", code, library, arch=HOST, shared=False)
+    wheel = make_wheel(tmp_path, {"demo-1.0.data/scripts/tool": program}, f"py3-none-linux_{HOST}")
+
+    result = run_repair(tmp_path, wheel, f"linux_{HOST}")
+
+    assert audit(result.wheel) == []
+    site = UnpackedWheel.open(result.wheel, tmp_path / "site").root
+    assert "demo.scripts/tool" in (site / "demo-1.0.data/scripts/tool").read_text()
+    assert subprocess.run([site / "demo.scripts/tool"], check=False).returncode == 7
