@@ -5,9 +5,10 @@ from __future__ import annotations
 import hashlib
 import json
 import logging
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -104,7 +105,12 @@ def _cached(roots: Path, digest: str) -> Image | None:
         env = dict(json.loads(tree.with_suffix(".json").read_bytes())["env"])
     except (OSError, ValueError, KeyError, TypeError):
         return None
-    return Image(tree, digest, env) if tree.is_dir() else None
+    if not tree.is_dir():
+        return None
+    with suppress(OSError):  # pruning goes by these times, but a read-only cache is still of use
+        os.utime(tree)
+        os.utime(tree.with_suffix(".json"))
+    return Image(tree, digest, env)
 
 
 @contextmanager

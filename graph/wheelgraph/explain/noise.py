@@ -1,0 +1,96 @@
+"""Tell a build's real errors from its warnings, its echoes and its probes of the compiler."""
+
+from __future__ import annotations
+
+import re
+from itertools import islice
+
+from wheelgraph.explain.log import Block, Line
+
+_PROBE_FILE = (
+    r"\bconftest(?:\.(?!py)\w+)?\b(?!\.py)|cmTC_[0-9a-f]|/TryCompile-|/CMakeTmp/|meson-private/tmp"
+    r"|\bflag_?check\.|/distutils/checks/|\b_configtest\."
+)
+_QUIET = re.compile(
+    r"^(?:-- |\+{1,3} |==> (?!.*(?:killed by|timed out))|\d* *\| "
+    r"|##\[(?:group|warning|debug)"
+    r"|# *(?:error|include)\b|(?:configure:\d+: )?checking (?!.*: error: )"
+    r"|(?:echo|printf|raise|grep) "
+    r"|\[?(?:WARN(?:ING)?|[Ww]arning|DEBUG|DEPRECATION|[Nn]ote|hint)\b|ignore line: )"
+    r"|(?:^|[ :])(?:warning|WARNING|\w+Warning): |\d: note: |\(ignored\)$"
+    r"|\b(?:PASSED|XFAIL|SKIPPED)\b|\.\.\. (?:ok|skipped.*|expected failure)$"
+    r"|(?i:\b(?:falling back|will retry|retrying|continuing without)\b)|" + _PROBE_FILE
+)
+# A build system's own last word is never a probe's output, though a probe comes just before it.
+_CONCLUSION = re.compile(
+    r"configure(?::\d+)?: error|CMake Error|\S*meson\.build:\d+:\d+: ERROR|[\w.]+Error: |ERROR: "
+)
+_TOOL_OUTPUT = re.compile(
+    r"(?i:error)\b|undefined reference|cannot find -l|Illegal instruction|^ninja: |^FAILED: "
+)
+_PROBE_BEGINS = re.compile(
+    _PROBE_FILE + r"|^-- (?:Performing Test \w+|Looking for \S+)$"
+    r"|(?i:^(?:[-*]+ |\w+: )?(?:check(?:ing)?|test(?:ing)?|prob(?:e|ing)|try(?:ing)?|detecting)"
+    r" (?:for|if|whether|compiler|flags?|support|to compile|-\w|\S+ support))"
+)
+_STEP_BEGINS = re.compile(
+    r"^(?:\[ *\d+(?:%|/\d+)\]|-----|-- |==> |building |running |FAILED: |g?make\b|libtool: "
+    r"|config\.status|configure:\d+: result|Compiling )|\.\.\. +\S|(?i:: *(?:yes|no|ok)\b\W*$)"
+)
+_PROBE_ENDS = re.compile(
+    r"^(?:no|configure:\d+: \$\? = \d+"
+    r"|-- (?:Performing Test|Looking for) .* - (?:Failed|not found))$"
+    r"|(?i:\b(?:falling back|fall(?:ing)?[ -]?back (?:to|is|will)|(?:continuing|building) without"
+    r"|disabling|will not be used|(?:not (?:supported|available|found)|unavailable)\W+"
+    r"(?:so )?(?:skip|using|disabl|building))|^(?:\w+: )?(?:check|test|probe)\w* .*[.:] *no$)"
+)
+_STEP_FAILS = re.compile(r"\*\*\* |^error: command |^ninja: |^FAILED|^ERROR|^\[ *\d+(?:%|/\d+)\]")
+_CMAKE_WARNING = re.compile(r"CMake (?:\w+ )?Warning")
+_FRAME = re.compile(r'File ".*", line \d+, ')
+
+
+def is_quiet(text: str) -> bool:
+    """Whether the line, seen alone, is a warning, a status, an echo or a probe's own."""
+    found = _QUIET.search(text)
+    # An error may quote any of those words.
+    return bool(found) and not _CONCLUSION.match(text)
+
+
+def is_harmless(block: Block, at: int, line: Line) -> bool:
+    """Whether the lines around this one show that it is no failure."""
+    if _CONCLUSION.match(line.text):
+        return False
+    above = [it for it in islice(block.before(at), 30 if line.indent else 8) if it.text]
+    if above and _FRAME.match(above[0].text) and above[0].indent < line.indent:
+        return True  # source code in a traceback
+    if _under_cmake_warning(line, above):
+        return True
+    if _TOOL_OUTPUT.search(line.text) and _follows_probe(above[:6]):
+        return True
+    for other in islice(block.after(at), 6):
+        if _STEP_FAILS.search(other.text):
+            break
+        if _PROBE_ENDS.search(other.text):
+            return True
+    return False
+
+
+def _follows_probe(above: list[Line]) -> bool:
+    for other in above:
+        step = _STEP_BEGINS.search(other.text)
+        answered = step and step.start() > 0
+        if _PROBE_BEGINS.search(other.text) and not answered:
+            return True
+        if step:
+            break
+    return False
+
+
+def _under_cmake_warning(line: Line, above: list[Line]) -> bool:
+    indent = line.indent
+    for other in above:
+        if other.indent < indent:
+            if _CMAKE_WARNING.match(other.text):
+                return True
+            indent = other.indent
+    return False

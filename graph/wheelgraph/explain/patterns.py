@@ -1,0 +1,84 @@
+"""Regular expressions that a large log can be searched for quickly.
+
+Hundreds of them cannot each read a gigabyte. So each is reduced to text that any match must
+contain, and that text is sought only in the blocks that hold all of its words.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+_QUOTES = re.compile("['`\u2018\u2019\u201c\u201d]")
+_LETTERS_ONLY = bytes(byte if bytes([byte]).islower() else ord(" ") for byte in range(256))
+_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{\d*,?\d*\}|.", re.DOTALL)
+# Numeric escapes, comments and verbose mode change what the characters after them mean.
+_OPAQUE = re.compile(r"\\[xuUN\d]|\(\?#|\(\?[a-zA-Z]*x")
+
+
+def plain_quotes(text: str) -> str:
+    """Tools and locales differ in their quotation marks, so all are read as `"`."""
+    return _QUOTES.sub('"', text)
+
+
+@dataclass(frozen=True)
+class Pattern:
+    source: str
+
+    @cached_property
+    def regex(self) -> re.Pattern[str]:
+        return re.compile(plain_quotes(self.source), re.IGNORECASE | re.ASCII | re.MULTILINE)
+
+    @cached_property
+    def clues(self) -> tuple[bytes, ...]:
+        """Lower-case texts, one of which is in every match. An empty one is in every line."""
+        if _OPAQUE.search(self.source):
+            return (b"",)
+        branches = _literal_runs(plain_quotes(self.source))
+        return tuple(max(runs, key=len).lower().encode() for runs in branches)
+
+
+def _literal_runs(source: str) -> Iterator[list[str]]:
+    """For each top-level alternative, its runs of plain characters outside any group."""
+    runs, depth = [""], 0
+    for token in _TOKEN.findall(source):
+        depth += (token == "(") - (token == ")")
+        escaped = token[0] == "\\" and not token[1].isalnum()
+        plain = escaped or (len(token) == 1 and token not in ".^$*+?|()")
+        if depth == 0 and token == "|":
+            yield runs
+            runs = [""]
+        elif depth == 0 and plain and token.isascii() and token[-1] != '"':
+            runs[-1] += token[-1]
+        else:
+            if token[0] in "*?{":
+                runs[-1] = runs[-1][:-1]
+            runs.append("")
+    yield runs
+
+
+class Sieve:
+    """Tells which of many clues occur in a block of lower-case text."""
+
+    def __init__(self, clues: Iterable[bytes]) -> None:
+        self._clues = []
+        for clue in set(clues):
+            words = clue.translate(_LETTERS_ONLY).split(b" ")
+            # The first and last may be parts of longer words.
+            edges = sorted({words[0], words[-1]}, key=len, reverse=True)
+            self._clues.append((clue, set(words[1:-1]) - {b""}, edges))
+
+    def present(self, text: bytes) -> set[bytes]:
+        tokens = b" ".join(set(text.split()))
+        words = set(tokens.translate(_LETTERS_ONLY).split())
+        vocabulary = b" ".join(words)
+        return {
+            clue
+            for clue, inner, edges in self._clues
+            if inner <= words
+            and all(edge in words or edge in vocabulary for edge in edges)
+            and all(part in tokens for part in clue.split())
+            and clue in text
+        }

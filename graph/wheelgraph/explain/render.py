@@ -1,0 +1,23 @@
+"""An explanation as text for a person."""
+
+from __future__ import annotations
+
+from wheelgraph.explain.scan import Explanation
+
+_SHOWN = 3
+
+
+def describe(explanation: Explanation) -> str:
+    if explanation.first_error is None:
+        return "The log shows no error. If it stops short, memory, disk or time may have run out."
+    number, text = explanation.first_error
+    lines = [f"First error, line {number}: {text}"]
+    for index, diagnosis in enumerate(explanation.diagnoses[:_SHOWN]):
+        label = "Also" if index else "Likely cause"
+        lines.append(f"{label}, line {diagnosis.line}: {diagnosis.cause} [{diagnosis.id}]")
+        lines.append(f"  remedy: {diagnosis.remedy}")
+    if not explanation.diagnoses:
+        lines.append("Cause unknown: no signature matches. signatures.toml can add one.")
+    elif (hidden := len(explanation.diagnoses) - _SHOWN) > 0:
+        lines.append(f"`wheelgraph explain --json` lists {hidden} more.")
+    return "\n".join(lines)
