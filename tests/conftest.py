@@ -1,7 +1,11 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from index_server import IndexServer
+from projects import RISCV, Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -14,3 +18,34 @@ def _own_cache(tmp_path_factory, monkeypatch):
         if name != "WHEELGRAPH_DEBIAN_MIRROR":
             monkeypatch.delenv(name)
     monkeypatch.setenv("WHEELGRAPH_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture
+def project(tmp_path):
+    """An empty project that builds on this machine."""
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """An index on loopback, which is the only one."""
+    with IndexServer(tmp_path / "index") as server:
+        server.use(monkeypatch)
+        yield server
+
+
+@pytest.fixture
+def debian_cache(request, _own_cache):
+    """The test's own cache, but for Debian's trees, which all tests and test runs share."""
+    cache = Path(os.environ["WHEELGRAPH_CACHE"])
+    for area in ("apt", "downloads", "roots", "unpacked"):
+        shared = request.config.cache.mkdir("wheelgraph") / area
+        shared.mkdir(exist_ok=True)
+        (cache / area).symlink_to(shared)
+    return cache
+
+
+@pytest.fixture
+def riscv(tmp_path, debian_cache):
+    """An empty project that builds for riscv64 in Debian's root."""
+    return Project(tmp_path / "project", RISCV)

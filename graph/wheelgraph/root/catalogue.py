@@ -16,7 +16,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from wheelgraph.errors import InputError, UnreachableError
-from wheelgraph.files import remove, write_atomically
+from wheelgraph.files import write_atomically
 from wheelgraph.manifest.pins import Pin, PinKind
 from wheelgraph.root.machine import Architecture, program
 from wheelgraph.root.trees import digest_of, made_once
@@ -25,6 +25,8 @@ MIRROR_VARIABLE = "WHEELGRAPH_DEBIAN_MIRROR"
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 _USER_SETTINGS = re.compile(r"Acquire::(https?::\S+|Check-Valid-Until|Check-Date|Retries) \".+\";")
 _DOWNLOAD = re.compile(r"^'\S*?/(pool/\S+)' ([^_\s]+)_\S+ \d+ SHA256:(\w+)", re.MULTILINE)
+
+_fresh: set[Path] = set()
 
 
 class Catalogue:
@@ -35,9 +37,12 @@ class Catalogue:
         self._mirror = os.environ.get(MIRROR_VARIABLE, "")
         self._folder = cache / "apt" / f"{suite}-{arch.debian}-{digest_of([self._mirror])[:8]}"
 
-    def forget(self) -> None:
-        """Make the next question fetch new lists."""
-        remove(self._folder)
+    def refresh(self) -> None:
+        """Fetch new lists, unless this process has just done so."""
+        old = self._lists()
+        if self._folder not in _fresh:
+            # Beside the old ones, which another run may be reading.
+            self._make(int(old.suffix[1:]) + 1)
 
     def offers(self, name: str) -> bool:
         try:
@@ -62,7 +67,11 @@ class Catalogue:
         return [f"{mirror.rstrip('/')}/{quote(pin.file)}" for mirror in mirrors]
 
     def _lists(self) -> Path:
-        return made_once(self._folder, self._fetch_lists)
+        paths = self._folder.parent.glob(f"{self._folder.name}.*[0-9]")
+        return self._make(max((int(path.suffix[1:]) for path in paths), default=1))
+
+    def _make(self, edition: int) -> Path:
+        return made_once(self._folder.with_suffix(f".{edition}"), self._fetch_lists)
 
     def _fetch_lists(self, folder: Path) -> None:
         what = f"the package lists of Debian {self.suite} for {self.arch.debian}"
@@ -93,13 +102,15 @@ class Catalogue:
                 f"cannot get {what}:\n{_complaints(done.stdout + done.stderr)}",
                 f"check the suite's name and the network, or set {MIRROR_VARIABLE}",
             )
+        _fresh.add(self._folder)
 
     def _ask_apt(self, names: list[str]) -> list[tuple[str, str, str]]:
-        settings = self._folder / "apt.conf"
+        folder = self._lists()
+        settings = folder / "apt.conf"
         write_atomically(
             settings,
             f'Apt::Architecture "{self.arch.debian}"; Apt::Architectures "{self.arch.debian}";\n'
-            f'Dir "{self._folder}"; Dir::State::Status "{self._folder}/var/lib/dpkg/status";\n'
+            f'Dir "{folder}"; Dir::State::Status "{folder}/var/lib/dpkg/status";\n'
             'pkgCacheGen::ForceEssential ","; Acquire::ForceHash "SHA256";\n'
             'APT::Cmd::Pattern-Only "true"; Debug::NoLocking "true";\n'.encode(),
         )

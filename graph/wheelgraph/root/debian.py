@@ -86,7 +86,7 @@ class Debian:
             if self._downloads.offline:
                 raise
             # Mirrors drop a file once it is superseded, so old lists go out of date.
-            self.catalogue.forget()
+            self.catalogue.refresh()
             return self._tree(self.catalogue.resolve(names, kind), byte_compiler)
 
     def _tree(self, pins: Sequence[Pin], byte_compiler: Sequence[str]) -> DebianTree:

@@ -29,7 +29,7 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 # Debian packages leave out their dependencies on these, and manylinux promises the libraries.
 _BASE = ("base-files", "bash", "coreutils", "dash", "libc-bin", "libstdc++6", "libatomic1")
-_QEMU_SUITE = "trixie"
+QEMU_SUITE = "trixie"
 _HOST_FOLDERS = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "etc", "opt", "nix")
 _NETWORK_FILES = ("etc/resolv.conf", "etc/hosts", "etc/ssl/certs/ca-certificates.crt")
 _REPLACED = {"proc", "sys", "dev", "tmp", "run", WORK[1:], interpreters.ARCHIVE_PREFIX[1:]}
@@ -71,7 +71,10 @@ class Site:
 
 
 class Roots:
-    """Makes sites for one target. `locked` holds one node's pins from the lock."""
+    """Makes sites for one target. `locked` holds one node's pins from the lock.
+
+    With `refresh`, an image's tag and Debian's lists are read again.
+    """
 
     def __init__(
         self,
@@ -81,6 +84,7 @@ class Roots:
         cache: Path,
         downloads: Downloads,
         locked: Sequence[Pin] = (),
+        refresh: bool = False,
     ) -> None:
         self.target = target
         self.arch = architecture(target.arch)
@@ -89,6 +93,7 @@ class Roots:
         self._cache = cache
         self._downloads = downloads
         self._locked = locked
+        self._refresh = refresh
         if target.root.is_host and self.emulated:
             raise InputError(
                 f'packages.toml: target.{target.name}.root is "host", but {target.platform} '
@@ -132,7 +137,7 @@ class Roots:
             raise WheelgraphError(f"cannot enter a root: {problem}", "run `wheelgraph doctor`")
         tool_tree = debian = None
         if self.emulated or tools:
-            source = self._debian(root.debian or _QEMU_SUITE, host)
+            source = self._debian(root.debian or QEMU_SUITE, host)
             tool_tree = source.tree(["qemu-user", "python3", *tools], "tool", self._pins("tool"))
         pins = [*(tool_tree.pins if tool_tree else ()), *filter(None, [python.pin])]
         env = {"PATH": SYSTEM_PATH}
@@ -217,10 +222,14 @@ class Roots:
             cache=self._cache,
             downloads=self._downloads,
             digest=next((pin.digest for pin in self._pins("root") if pin.name == "image"), None),
+            refresh=self._refresh,
         )
 
     def _debian(self, suite: str, arch: Architecture) -> Debian:
-        return Debian(self._cache, self._downloads, suite, arch)
+        debian = Debian(self._cache, self._downloads, suite, arch)
+        if self._refresh:
+            debian.catalogue.refresh()
+        return debian
 
     def _pins(self, kind: PinKind) -> list[Pin]:
         return [pin for pin in self._locked if pin.kind == kind]

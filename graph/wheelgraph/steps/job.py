@@ -160,6 +160,7 @@ class Job:
             cache=self.run.cache,
             downloads=self.run.index.downloads,
             locked=self.locked,
+            refresh=self.run.upgrade,
         )
 
     def wheel_from_index(

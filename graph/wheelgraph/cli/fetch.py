@@ -1,0 +1,30 @@
+"""Download all that the graph needs, so that it then builds with no network.
+
+  wheelgraph fetch --locked
+  nox -- --locked --offline
+
+A stage with `network = true` fetches for itself, and still needs one.
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from wheelgraph.cli.output import add_json_flag, print_findings
+from wheelgraph.project import Project
+from wheelgraph.steps.job import Run
+from wheelgraph.steps.survey import survey
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("sessions", nargs="*", metavar="SESSION", help="default: all")
+    parser.add_argument("--locked", action="store_true", help="refuse what the lock does not hold")
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    context = Run(Project.load(args.directory, args.target))
+    context.locked |= args.locked
+    found = survey(context, context.project.plan.select(args.sessions))
+    summary = f"The inputs of {len(found.pins)} nodes are in {context.cache}."
+    return print_findings(found.findings, as_json=args.json, all_clear=summary)

@@ -1,0 +1,50 @@
+"""Record each node's sources, wheels, interpreter and root packages in wheelgraph.lock.
+
+  wheelgraph lock               keep what is locked, and add what is not
+  wheelgraph lock cffi-cp313    only this session and what it needs
+  wheelgraph lock --upgrade     resolve afresh
+  wheelgraph lock --locked      change nothing; exit 1 if the lock is out of date
+
+A node that cannot be resolved keeps its old entries, and holds up only the nodes that need it.
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from filelock import FileLock
+
+from wheelgraph.cli.output import add_json_flag, print_findings
+from wheelgraph.files import write_atomically
+from wheelgraph.manifest.lock import format_lock
+from wheelgraph.project import Project
+from wheelgraph.steps.job import Run
+from wheelgraph.steps.survey import Survey, survey
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("sessions", nargs="*", metavar="SESSION", help="default: all")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--upgrade", action="store_true", help="take the newest that fits")
+    mode.add_argument("--locked", "--check", action="store_true", help="only check the lock")
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    project = Project.load(args.directory, args.target)
+    context = Run(project, upgrade=args.upgrade, locked=args.locked)
+    found = survey(context, project.plan.select(args.sessions))
+    if found.pins and not args.locked:
+        with FileLock(project.state.with_name("lock.lock")):
+            _write(Project.load(args.directory, args.target), found)
+    summary = f"wheelgraph.lock holds the inputs of {len(found.pins)} nodes."
+    return print_findings(found.findings, as_json=args.json, all_clear=summary)
+
+
+def _write(project: Project, found: Survey) -> None:
+    name = project.target.name
+    entries = {**project.lock.get(name, {}), **found.pins}
+    kept = {s: pins for s, pins in entries.items() if pins and s in project.plan.nodes}
+    write_atomically(
+        project.directory / "wheelgraph.lock", format_lock({**project.lock, name: kept})
+    )

@@ -1,0 +1,25 @@
+"""Check what a run would build, without compiling. `nox` does this by itself.
+
+wheelgraph preflight                    the whole graph
+wheelgraph preflight executorch-cp313   one session and all that it needs
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from wheelgraph.cli.output import add_json_flag, print_findings
+from wheelgraph.project import Project
+from wheelgraph.steps.job import Run
+from wheelgraph.steps.preflight import preflight
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("sessions", nargs="*", metavar="SESSION", help="default: all")
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    project = Project.load(args.directory, args.target)
+    findings = preflight(Run(project), project.plan.select(args.sessions))
+    return print_findings(findings, as_json=args.json, all_clear="Preflight found no problem.")

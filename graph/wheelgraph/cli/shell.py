@@ -1,0 +1,48 @@
+"""Enter a failed node with its tree, environment and root as it left them.
+
+  wheelgraph shell executorch-cp313-build
+  wheelgraph shell executorch-cp313-build -- cmake --version
+
+The tree is kept until the node runs again. Edits in it do not reach the recipe: make them with
+`wheelgraph patches edit`.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import subprocess
+
+from filelock import FileLock, Timeout
+
+from wheelgraph.errors import InputError
+from wheelgraph.project import Project
+from wheelgraph.root.sandbox import Sandbox
+from wheelgraph.steps.job import Run
+from wheelgraph.store.cache import in_use
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("session", metavar="SESSION", help="a node, or NAME-cpXY")
+    parser.add_argument("argv", nargs="*", metavar="COMMAND", help="run this in place of a shell")
+
+
+def run(args: argparse.Namespace) -> int:
+    project = Project.load(args.directory, args.target)
+    name, context = project.plan.resolve(args.session), Run(project)
+    candidates = [name] if name in project.plan.nodes else project.plan.goals[name][::-1]
+    for folder in map(context.folder, candidates):
+        if sandbox := Sandbox.restore(folder / "build"):
+            break
+    else:
+        raise InputError(f"{name} has left no failed tree", f"run `nox -s {name}` first")
+    sandbox = sandbox.setting({"TERM": os.environ.get("TERM", "dumb"), "PS1": f"({name}) \\w$ "})
+    command = sandbox.command(args.argv or ["bash", "--norc"])
+    try:
+        with in_use(context.cache), FileLock(f"{folder}.lock", timeout=0):
+            os.utime(folder)
+            signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for what runs inside.
+            return subprocess.run(command, env={}, check=False).returncode
+    except Timeout:
+        raise InputError(f"{name} is running now", "wait for it to end") from None

@@ -1,0 +1,53 @@
+"""The sessions of packages.toml, and this project's own."""
+
+import os
+import shutil
+import sysconfig
+from pathlib import Path
+
+import nox
+
+import wheelgraph
+
+wheelgraph.register()
+
+EXAMPLES = sorted(path.parent.name for path in Path("examples").glob("*/noxfile.py"))
+# What the tests compile with, and the Debian or Ubuntu package for each.
+COMPILERS = {"g++": "g++", "make": "make", "riscv64-linux-gnu-gcc": "gcc-riscv64-linux-gnu"}
+
+
+@nox.session(default=False, reuse_venv=True)
+def lint(session: nox.Session) -> None:
+    """Run ruff on all code, and strict mypy on the source."""
+    session.install("--editable", ".[dev]")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+
+
+@nox.session(default=False, reuse_venv=True)
+def tests(session: nox.Session) -> None:
+    """Install what the tests need, and run them. Arguments after -- go to pytest."""
+    missing = [package for program, package in COMPILERS.items() if not shutil.which(program)]
+    if not Path(sysconfig.get_config_var("INCLUDEPY"), "Python.h").exists():
+        missing.append(f"python{sysconfig.get_python_version()}-dev")
+    if missing:
+        apt = [*([] if os.geteuid() == 0 else ["sudo"]), "apt-get"]
+        session.run(*apt, "update", external=True)
+        session.run(*apt, "install", "--yes", *missing, external=True)
+    session.install("--editable", ".[dev]")
+    session.run("python", "scripts/test-tools")
+    session.run("pytest", "--numprocesses=logical", "--dist=worksteal", *session.posargs)
+
+
+@nox.session(default=False, venv_backend="none")
+@nox.parametrize("name", EXAMPLES, ids=EXAMPLES)
+def example(session: nox.Session, name: str) -> None:
+    """Build one project in examples/. These are real builds, of up to half an hour."""
+    session.run("nox", "--noxfile", f"examples/{name}/noxfile.py", *session.posargs)
+
+
+@nox.session(default=False, venv_backend="none")
+def bench(session: nox.Session) -> None:
+    """Measure the ratios named after --. With none, list them."""
+    session.run("python", "-m", "benchmarks", *session.posargs)
