@@ -21,6 +21,7 @@ from wheelgraph.manifest.lock import LOCK_FILE, Lock, parse_lock
 from wheelgraph.manifest.read import MANIFEST_FILE, parse_manifest
 from wheelgraph.plan.graph import Plan
 from wheelgraph.plan.impact import changed_keys
+from wheelgraph.plan.speed import collector_paused
 from wheelgraph.project import Project
 from wheelgraph.project.files import Entry, ProjectFiles, all_unknown
 
@@ -34,6 +35,7 @@ _KINDS: dict[str, Literal["file", "program", "link"]] = {
 _SUBMODULE = "160000"
 
 
+@collector_paused()
 def changed_since(project: Project, rev: str) -> set[str]:
     """The sessions that are new since a revision, or whose key has changed."""
     plan = project.plan

@@ -23,6 +23,7 @@ from wheelgraph.manifest.faults import quoted, suggest
 from wheelgraph.manifest.lock import LOCK_FILE
 from wheelgraph.manifest.read import MANIFEST_FILE
 from wheelgraph.plan.impact import Cause, causes, changed_keys, downstream, own_changes
+from wheelgraph.plan.speed import collector_paused
 from wheelgraph.project import Project
 from wheelgraph.project.files import Entry, ProjectFiles, all_unknown
 
@@ -34,6 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--chains", action="store_true", help='add "chains" to the JSON')
 
 
+@collector_paused()
 def run(args: argparse.Namespace) -> int:
     if bool(args.changes) == (args.since is not None):
         raise InputError("impact needs either names or --since REV", "give one of the two")

@@ -15,6 +15,7 @@ from wheelgraph.cli.output import add_json_flag, print_json
 from wheelgraph.plan.graph import Plan
 from wheelgraph.plan.nodes import Node
 from wheelgraph.plan.packages import arrows
+from wheelgraph.plan.speed import collector_paused
 from wheelgraph.plan.timing import critical_path, duration, with_siblings
 from wheelgraph.project import Project
 from wheelgraph.store.local import Store
@@ -28,6 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
+@collector_paused()
 def run(args: argparse.Namespace) -> int:
     plan = Project.load(args.directory, args.target).plan
     nodes = plan.select(args.sessions)

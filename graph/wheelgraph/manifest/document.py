@@ -78,6 +78,8 @@ def _syntax_fix(text: str, error: str) -> str:
     line = text.split("\n")[int(number) - 1] if number.isdecimal() else ""
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return "finish the merge, and remove its conflict markers"
+    if line.lstrip().startswith("```"):
+        return "remove the Markdown fence lines around the text"
     if any(mark in line for mark in "\u2018\u2019\u201c\u201d"):
         return 'replace the curly quotes with straight ones (")'
     if any(mark in line for mark in "\u00a0\u200b\ufeff"):

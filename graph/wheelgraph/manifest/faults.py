@@ -11,7 +11,7 @@ from wheelgraph.errors import InputError
 
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 # In a message nothing is lost by hiding too much: also a password with a slash, and a query.
-_SECRETS = re.compile(r"(?<=://)\S*@|(?<![\w.+-])[\w.+-]+:[^\s/@]+@|(?<=\w\?)[\w-]+=[^\s\"']+")
+_SECRETS = re.compile(r"(?s)(?<=://).*@|(?<![\w.+-])[\w.+-]+:[^\s/@]+@|(?<=\w\?)[\w-]+=[^\s\"']+")
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _LONGEST_QUOTE = 120
 

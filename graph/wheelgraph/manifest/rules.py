@@ -176,6 +176,10 @@ def check_recipe(recipe: model.Recipe, targets: Collection[str]) -> None:
             if name not in targets:
                 problem = f"there is no target {quoted(name)}"
                 raise Fault(problem, suggest(name, targets), "patches", position, "targets")
+    if recipe.source_folder and ("/" in recipe.source_folder or recipe.source_folder == "."):
+        raise Fault(
+            "is not one folder's name", f'write one such as "{recipe.name}"', "source-folder"
+        )
     if recipe.tool:
         for key in ("graft", "requires"):
             if getattr(recipe, key):

@@ -38,24 +38,24 @@ def digest(value: object) -> str:
     return digest_text(_to_json(value))
 
 
-def stated(record: Any, feeds: Feeds | None = None) -> Iterator[tuple[Setting, Any]]:
+def stated(record: Any, feeds: Feeds | None = None, but: str = "") -> Iterator[tuple[Setting, Any]]:
     """The meaning of each setting that feeds a key and is not at its default.
 
     Leaving defaults out lets the model gain a field without changing any existing key.
     """
     cls: type = type(record)
-    for setting, default in _feeding(cls, feeds):
+    for setting, default in _feeding(cls, feeds, but):
         value = getattr(record, setting.field)
         if value is not setting.default and (meant := meaning(setting.shape, value)) != default:
             yield setting, meant
 
 
 @cache
-def _feeding(cls: type, feeds: Feeds | None) -> list[tuple[Setting, Any]]:
+def _feeding(cls: type, feeds: Feeds | None, but: str) -> list[tuple[Setting, Any]]:
     return [
         (setting, setting.default if setting.required else meaning(setting.shape, setting.default))
         for setting in settings(cls).values()
-        if setting.feeds != "nothing" and feeds in (None, setting.feeds)
+        if setting.feeds != "nothing" and feeds in (None, setting.feeds) and setting.key != but
     ]
 
 

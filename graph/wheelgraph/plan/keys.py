@@ -17,7 +17,7 @@ from wheelgraph.plan.packages import PackageGraph
 from wheelgraph.plan.wiring import Wiring
 
 # Raise this when the same inputs stop giving the same wheel, to retire all stored results.
-KEY_FORMAT = 1
+KEY_FORMAT = "1"
 NEEDS = "needs "
 
 
@@ -53,10 +53,9 @@ class Keys:
         digests = self._digests
         for members, links in self._wiring.bottom_up([session], digests):
             first = next(iter(members))
-            if first in self._wiring.nodes:
-                inputs = sorted(self._inputs(self._wiring.nodes[first]).items())
-                text = f"{KEY_FORMAT}\0" + "\0".join(map("\0".join, inputs))
-                digests[first] = digest_text(text)
+            if node := self._wiring.nodes.get(first):
+                inputs = self._inputs(node)
+                digests[first] = digest_text("\0".join([KEY_FORMAT, *inputs, *inputs.values()]))
             else:
                 below = sorted({digests[link] for link in links})
                 # With nothing required for this interpreter, a package installed is its wheel.
@@ -69,11 +68,12 @@ class Keys:
         return dict(sorted(self._inputs(self._wiring.nodes[session]).items()))
 
     def _inputs(self, node: Node) -> dict[str, str]:
+        """In an order that follows from the inputs alone, because the key depends on it."""
         recipe = self._packages.recipes[node.package]
         smoking = node.step == "smoke"
         if (node.package, smoking) not in self._by_recipe:
             declared = self._smoke_inputs(recipe) if smoking else self._build_inputs(recipe)
-            self._by_recipe[node.package, smoking] = declared
+            self._by_recipe[node.package, smoking] = dict(sorted(declared.items()))
         inputs = dict(self._by_recipe[node.package, smoking])
         if node.python:
             inputs.update(self._python_inputs(node.python))
@@ -95,12 +95,14 @@ class Keys:
 
     def _requirements(self, texts: tuple[str, ...], node: Node) -> str | None:
         """Only what applies to the node, so that a marker confines a change to its interpreters."""
-        pythons = (node.python,) if node.python else ()
+        pythons: tuple[str, ...] = ()
+        if ";" in "".join(texts):
+            pythons = (node.python,) if node.python else self._target.pythons + node.build_pythons
         if (texts, pythons) not in self._by_requirements:
             meant = {
-                requirement_meaning(text, with_marker=not pythons)
+                requirement_meaning(text, with_marker=len(pythons) > 1)
                 for text in texts
-                if not self._packages.applies(text).isdisjoint(pythons or self._target.pythons)
+                if not pythons or not self._packages.applies(text).isdisjoint(pythons)
             }
             found = digest_text("\n".join(sorted(meant))) if meant else None
             self._by_requirements[texts, pythons] = found
@@ -110,8 +112,7 @@ class Keys:
     def _target_inputs(self) -> dict[str, str]:
         return {
             f"target.{setting.key}": digest(meant)
-            for setting, meant in stated(self._target)
-            if setting.key != "interpreters"
+            for setting, meant in stated(self._target, but="interpreters")
         }
 
     def _python_inputs(self, python: str) -> dict[str, str]:
@@ -138,9 +139,8 @@ class Keys:
             for name, content in self._files.patch_digests(recipe).items():
                 if name not in skipped:
                     inputs[f"patch {name}"] = content
-        for setting, meant in stated(recipe, "build"):
-            if setting.key != "build-requires":
-                inputs[setting.key] = digest(meant)
+        for setting, meant in stated(recipe, "build", but="build-requires"):
+            inputs[setting.key] = digest(meant)
         inputs.update(self._local_inputs(recipe.source.path, "package", recipe.name, "source"))
         for position, extra in enumerate(recipe.extra_sources):
             place = ("package", recipe.name, "extra-sources", position)
@@ -152,9 +152,7 @@ class Keys:
 
     def _smoke_inputs(self, recipe: Recipe) -> dict[str, str]:
         inputs = {
-            setting.key: digest(meant)
-            for setting, meant in stated(recipe, "smoke")
-            if setting.key != "requires"
+            setting.key: digest(meant) for setting, meant in stated(recipe, "smoke", but="requires")
         }
         if script := self._files.smoke_digest(recipe):
             inputs["smoke script"] = script

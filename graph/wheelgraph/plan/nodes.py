@@ -11,7 +11,7 @@ from wheelgraph.manifest.model import Name
 Step = Literal["build", "fetch", "smoke"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Node:
     session: str
     package: Name

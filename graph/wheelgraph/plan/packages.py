@@ -69,8 +69,9 @@ class PackageGraph:
         """An arrow from each package to each that it needs, for any step and interpreter."""
         graph: nx.DiGraph[Name] = nx.DiGraph()
         graph.add_nodes_from(self.recipes)
-        for edges in self.edges.values():
-            graph.add_edges_from((edge.package, edge.dependency) for edge in edges)
+        graph.add_edges_from(
+            (edge.package, edge.dependency) for edges in self.edges.values() for edge in edges
+        )
         return graph
 
     def applies(self, requirement: str) -> frozenset[str]:

@@ -17,7 +17,7 @@ from wheelgraph.manifest.faults import Fault
 from wheelgraph.manifest.model import Name, Recipe
 from wheelgraph.plan.interpreters import is_free_threaded
 from wheelgraph.plan.nodes import Node, Step, session_name
-from wheelgraph.plan.packages import Edge, PackageGraph, arrows, reach, trail
+from wheelgraph.plan.packages import Edge, PackageGraph, Vertex, arrows, reach, trail
 
 
 class Wiring:
@@ -41,7 +41,7 @@ class Wiring:
         self.links: dict[str, list[str]] = {}
         self._link()
         # Each vertex on a cycle, and all the vertices of that cycle.
-        self.cycles: dict[str, frozenset[str]] = {}
+        self.cycles = self._find_cycles()
         self.levels = self._level()
 
     def provider(self, package: Name, python: str) -> str:
@@ -129,44 +129,38 @@ class Wiring:
     def _link(self) -> None:
         for node in self.nodes.values():
             python = node.build_pythons[0]
-            building = node.step != "smoke"
-            edges = [e for e in self._packages.edges[node.package] if python in e.pythons]
-            links = [
-                self._installed(edge.dependency, python)
-                for edge in edges
-                if (edge.kind == "build-requires") is building
-            ]
-            if building:
-                self.links[node.session] = links
-                continue
-            own = self.providers[node.package, python]
-            self.links[node.session] = [own, *links]
-            if node.package in self._requiring:
+            smoking = node.step == "smoke"
+            links = [self.providers[node.package, python]] if smoking else []
+            required = links.copy()
+            for _, kind, dependency, pythons in self._packages.edges[node.package]:
+                if python in pythons and (kind != "build-requires") is smoking:
+                    links.append(self._installed(dependency, python))
+                    if kind == "requires":
+                        required.append(links[-1])
+            self.links[node.session] = links
+            if smoking and node.package in self._requiring:
                 vertex = self._installed(node.package, python)
-                required = (self._installed(e.dependency, python) for e in edges if _is_requires(e))
-                self.installs[vertex] = own
-                self.links[vertex] = [own, *required]
+                self.installs[vertex] = required[0]
+                self.links[vertex] = required
+
+    def _find_cycles(self) -> dict[str, frozenset[str]]:
+        """Refuse any cycle through a build. Only packages that form one need a closer look."""
+        packages = self._packages.digraph()
+        suspects = set(nx.nodes_with_selfloops(packages)).union(*_cycles(packages))
+        graph: nx.DiGraph[str] = nx.DiGraph()
+        for vertex, links in self.links.items() if suspects else ():
+            if self.package_of(vertex) in suspects:
+                graph.add_edges_from((vertex, link) for link in links)
+        cycles = {vertex: cycle for cycle in _cycles(graph) for vertex in cycle}
+        if builds := self.nodes.keys() & {*cycles, *nx.nodes_with_selfloops(graph)}:
+            raise self._cycle_fault(min(builds))
+        return cycles
 
     def _level(self) -> dict[str, int]:
-        """Give each node the length of its longest chain of needs, and refuse build cycles."""
-        graph: nx.DiGraph[str] = nx.DiGraph()
-        smokes = {session for session, node in self.nodes.items() if node.step == "smoke"}
-        graph.add_edges_from(
-            (vertex, link)
-            for vertex, links in self.links.items()
-            if vertex not in smokes
-            for link in links
-        )
-        looped = []
-        for cycle in nx.strongly_connected_components(graph):
-            if len(cycle) > 1:
-                self.cycles.update(dict.fromkeys(cycle, frozenset(cycle)))
-                looped += [vertex for vertex in cycle if vertex in self.nodes]
-        if looped := looped or list(nx.nodes_with_selfloops(graph)):
-            raise self._cycle_fault(min(looped))
+        """The length of each node's longest chain of needs."""
         depth: dict[str, int] = {}
         for members, links in self.bottom_up(self.nodes, depth):
-            deepest = max([depth[link] for link in links], default=-1)
+            deepest = max(map(depth.__getitem__, links)) if links else -1
             for member in members:
                 depth[member] = deepest + (member in self.nodes)
         return {session: depth[session] for session in self.nodes}
@@ -189,9 +183,12 @@ class Wiring:
             if vertex in self.cycles:
                 members = self.cycles[vertex]
                 links = {link for member in members for link in self.links[member]} - members
-            if waiting := [link for link in links if link not in done]:
-                stack += waiting
-            else:
+            height = len(stack)
+            for link in links:
+                if link not in done:
+                    stack.append(link)
+            if len(stack) == height:
+                stack.pop()
                 yield members, links
 
     def _cycle_fault(self, session: str) -> Fault:
@@ -205,6 +202,10 @@ class Wiring:
             "only a cycle through requires alone is legal",
             *("package", names[0], "build-requires"),
         )
+
+
+def _cycles(graph: nx.DiGraph[Vertex]) -> list[frozenset[Vertex]]:
+    return [frozenset(group) for group in nx.strongly_connected_components(graph) if len(group) > 1]
 
 
 def _is_requires(edge: Edge) -> bool:

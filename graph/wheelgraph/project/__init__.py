@@ -13,6 +13,7 @@ from wheelgraph.manifest.lock import LOCK_FILE, MAX_LOCK_BYTES, Lock, parse_lock
 from wheelgraph.manifest.model import Manifest, Recipe, Target
 from wheelgraph.manifest.read import MANIFEST_FILE, MAX_MANIFEST_BYTES, parse_manifest
 from wheelgraph.plan.graph import Plan
+from wheelgraph.plan.speed import collector_paused
 from wheelgraph.project.files import ProjectFiles
 
 
@@ -34,6 +35,7 @@ class Project:
     def plan(self) -> Plan:
         return self.plan_with(self.files)
 
+    @collector_paused()
     def plan_with(self, files: ProjectFiles) -> Plan:
         """A plan whose keys are those of another state of the files."""
         name = self.target.name
@@ -67,6 +69,7 @@ class Project:
             raise fault.in_file(MANIFEST_FILE) from None
 
 
+@collector_paused()
 def load_manifest(directory: Path) -> Manifest:
     content = _read(directory / MANIFEST_FILE, MAX_MANIFEST_BYTES)
     if content is None:
@@ -77,6 +80,7 @@ def load_manifest(directory: Path) -> Manifest:
     return parse_manifest(content)
 
 
+@collector_paused()
 def load_lock(directory: Path) -> Lock:
     content = _read(directory / LOCK_FILE, MAX_LOCK_BYTES)
     return {} if content is None else parse_lock(content)

@@ -1,0 +1,58 @@
+import json
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft7Validator
+
+from commands import wheelgraph
+from graphs import TARGET
+from wheelgraph.manifest.read import MAX_MANIFEST_BYTES, MAX_PACKAGES, parse_manifest
+from wheelgraph.manifest.reference import refreshed
+from wheelgraph.manifest.schema import json_schema
+
+REPOSITORY = Path(__file__).parents[2]
+PAGE = (REPOSITORY / "docs/packages-toml.md").read_text(encoding="utf-8")
+VALIDATOR = Draft7Validator(json_schema())
+
+
+def test_the_committed_schema_is_fresh():
+    committed = json.loads((REPOSITORY / "packages.schema.json").read_text())
+    printed = json.loads(wheelgraph("schema").stdout)
+    assert committed == printed, "run: wheelgraph schema > packages.schema.json"
+
+
+def test_the_reference_is_fresh():
+    command = "python -m wheelgraph.manifest.reference docs/packages-toml.md"
+    assert refreshed(PAGE) == PAGE, f"run: {command}"
+    assert f"{MAX_MANIFEST_BYTES >> 20} MiB" in PAGE
+    assert f"{MAX_PACKAGES:,}" in PAGE
+
+
+def test_the_pages_examples_are_read_and_valid():
+    text = "".join(re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL))
+    assert parse_manifest(text.encode()).recipes["x86_64"]["demo"].prebuilt
+    VALIDATOR.validate(tomllib.loads(text))
+
+
+def test_the_schema_accepts_every_key():
+    Draft7Validator.check_schema(json_schema())
+    sample = REPOSITORY / "tests/fixtures/formats/1/packages.toml"
+    VALIDATOR.validate(tomllib.loads(sample.read_text()))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "",
+        "version = 1.10",
+        'version = "1"\nrequire = []',
+        'version = "1"\npythons = ["3.13"]',
+        'version = "1"\nprebuilt = "yes"',
+        'version = "1"\nstages = [{ name = "a" }]',
+        'version = "1"\ntarget.riscv64.requires = "a"',
+    ],
+)
+def test_the_schema_refuses(table):
+    assert not VALIDATOR.is_valid(tomllib.loads(f"{TARGET}[package.a]\n{table}"))
