@@ -138,3 +138,10 @@ def test_a_rejected_large_wheel_is_not_downloaded(server, solve, feature):
     server.wheel("big", "2.0", requires=["absent"], files=files)
     assert solve("big") == ["big 1.0"]
     assert server.bytes_sent < 1 << 20
+
+
+def test_a_local_version_for_other_platforms_hides_nothing(server, solve):
+    server.sdist("a", "1.0")
+    server.wheel("a", "1.0+cpu", tag="py3-none-win_amd64")
+    with pytest.raises(NoWheelError, match=r"only an sdist\n.*add a==1\.0`"):
+        solve("a")

@@ -83,7 +83,7 @@ def test_system_packages_and_environment(server, project):
         "deps/lz4/lz4.h": "#include <gmp.h>",
         "tests/t.c": "#include <png.h>",
         "Cargo.lock": '[[package]]\nname = "openssl-sys"\n',
-        "setup.py": "libraries = ['ffi']",
+        "setup.py": "libraries = ['ffi']; run(['cmake'])",
         "CMakeLists.txt": "cmake_minimum_required(VERSION 3.1)",
     }
     server.sdist("demo", "1.0", files=files)

@@ -45,9 +45,14 @@ def releases(
         if (exact or file.yanked is None) and supported.get(file.requires_python, True):
             by_version.setdefault(file.version, []).append(file)
     found = []
-    for version in sorted(specifier.filter(by_version), reverse=True):
+    matching = sorted(specifier.filter(by_version), reverse=True)
+    for version in matching:
         group = sorted(by_version[version], key=lambda file: file.yanked is not None)
-        found.append(Release(version, tuple(group), _best_wheel(group, ranks)))
+        release = Release(version, tuple(group), _best_wheel(group, ranks))
+        # Some index's 1.0+cpu for other platforms must not hide the sdist of 1.0.
+        hides = version.local and Version(version.public) in matching
+        if release.wheel or release.sdist or not hides:
+            found.append(release)
     return sorted(found, key=lambda release: release.files[0].yanked is not None)
 
 

@@ -128,7 +128,13 @@ class Closure:
         # The oldest of the interpreters' choices is the likeliest to suit them all.
         chosen = {name: self._choose(name, min(lacking[name])) for name in sorted(lacking)}
         # A release other than the one that was solved for may need other things: solve again.
-        differing = {name: it for name, it in chosen.items() if lacking[name] != {it.version}}
+        differing = {
+            name: release
+            for name, release in chosen.items()
+            if any(
+                name in s.chosen and s.chosen[name].version != release.version for s in solutions
+            )
+        }
         self.planned |= differing or chosen
         return [owner, *differing] if differing else list(chosen)
 

@@ -28,6 +28,7 @@ _STABLE_ABI = re.compile(
     r"""|limited-api\s*=\s*true|^[^#\n]*(pyo3|features|default)[^#\n]*["/]abi3""",
     re.MULTILINE,
 )
+_RUNS_CMAKE = re.compile(r"(?i)cmake|scikit.build")
 _CMAKE_MINIMUM = re.compile(r"(?im)^\s*cmake_minimum_required\s*\(\s*VERSION\s+([\d.]+)")
 _CMAKE_4_OLDEST_POLICY = 3, 5
 
@@ -62,7 +63,8 @@ def read_signs(tree: Path) -> Signs:
         compiles=any(path.suffix.lower() in _COMPILED for path in files)
         or bool(_EXTENSIONS.search(settings)),
         stable_abi=bool(_STABLE_ABI.search(settings)),
-        old_cmake=any(map(_refused_by_cmake_4, _CMAKE_MINIMUM.findall(lists))),
+        old_cmake=bool(_RUNS_CMAKE.search(settings))
+        and any(map(_refused_by_cmake_4, _CMAKE_MINIMUM.findall(lists))),
         headers=frozenset(included - present),
         links=frozenset(re.findall(r"""["']([\w+-]+)["']""", "".join(_LINKED.findall(settings)))),
         crates=frozenset(re.findall(r'(?m)^name = "(.+)"', locks)),
