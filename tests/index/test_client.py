@@ -159,3 +159,14 @@ def test_with_no_setting_the_tools_default_is_used(server, new_index, monkeypatc
     url = new_index().default_url
     assert url.startswith("https://")
     assert url.endswith("/simple/")
+
+
+def test_an_extra_index_may_answer_403_for_what_it_lacks(server, new_index, monkeypatch, caplog):
+    server.wheel("demo", "1.0")
+    with IndexServer(server.folder) as bucket:
+        monkeypatch.setenv("PIP_EXTRA_INDEX_URL", bucket.url)
+        bucket.faults += [403, 401]
+        assert versions(new_index()) == ["1.0"]
+        assert "answers 403" in caplog.text
+        with pytest.raises(UnreachableError, match="401"):
+            new_index().files("demo")

@@ -21,7 +21,13 @@ from wheelgraph.index.downloads import Downloads, url_key
 from wheelgraph.index.pages import IndexFile, list_folder, parse_page
 from wheelgraph.index.releases import rank, releases, what_exists
 from wheelgraph.index.settings import as_url, tools_default_index
-from wheelgraph.index.transport import NotFoundError, RefusedError, local_path, printable
+from wheelgraph.index.transport import (
+    ForbiddenError,
+    NotFoundError,
+    RefusedError,
+    local_path,
+    printable,
+)
 
 __all__ = ["Index", "IndexFile"]
 
@@ -60,8 +66,13 @@ class Index:
         for url in settings.first_indexes:
             if found := self._project(name, url):
                 return [*found, *linked]
-        urls = dict.fromkeys([self.default_url, *settings.extra_indexes])
-        return [*(file for url in urls for file in self._project(name, url)), *linked]
+        found = list(self._project(name, self.default_url))
+        for url in settings.extra_indexes:
+            try:
+                found += self._project(name, url)
+            except ForbiddenError:
+                self._warn(f"{printable(url)} answers 403 for some names; taken as not there")
+        return [*dict.fromkeys(found), *linked]
 
     def sdist(self, name: str, version: str) -> IndexFile:
         files = self.files(name)

@@ -16,12 +16,12 @@ import requests
 from packaging.metadata import parse_email
 from packaging.requirements import InvalidRequirement, Requirement
 
-from wheelgraph.errors import InputError
+from wheelgraph.errors import InputError, UnreachableError
 from wheelgraph.files import write_atomically
 from wheelgraph.index.client import Index
 from wheelgraph.index.downloads import Downloads
 from wheelgraph.index.pages import IndexFile
-from wheelgraph.index.transport import NotFoundError, local_path
+from wheelgraph.index.transport import ForbiddenError, NotFoundError, local_path
 
 # Up to this size, one download costs less than several range requests.
 _SMALL = 2 << 20
@@ -76,7 +76,7 @@ def _served_metadata(downloads: Downloads, file: IndexFile) -> bytes | None:
         return None
     try:
         return downloads.fetch(f"{file.url}.metadata", file.metadata_sha256).read_bytes()
-    except NotFoundError:
+    except (NotFoundError, ForbiddenError):
         return None  # mirrors copy the attribute and not always the file
 
 
@@ -91,11 +91,20 @@ def opened(index: Index, file: IndexFile) -> Iterator[Path | io.RawIOBase]:
         yield cached
     elif path or downloads.offline or (file.size or _SMALL) < _SMALL:
         yield index.download(file)
-    elif first := _read_range(downloads, file.url, f"-{_BLOCK}"):
+    elif first := _read_tail(downloads, file):
         with _RemoteFile(downloads, file.url, *first) as remote:
             yield remote
     else:
         yield index.download(file)
+
+
+def _read_tail(downloads: Downloads, file: IndexFile) -> tuple[int, bytes] | None:
+    # Some servers refuse a range that is counted from the end.
+    span = f"{file.size - _BLOCK}-{file.size - 1}" if file.size else f"-{_BLOCK}"
+    try:
+        return _read_range(downloads, file.url, span)
+    except UnreachableError:
+        return None  # a whole download may still work, or will say what is wrong
 
 
 def _read_range(downloads: Downloads, url: str, span: str) -> tuple[int, bytes] | None:

@@ -35,6 +35,10 @@ class RefusedError(UnreachableError):
     """The server answered, and wants other credentials."""
 
 
+class ForbiddenError(RefusedError):
+    """A 403, which is also how a storage bucket says that it lacks a file."""
+
+
 def without_credentials(url: str) -> str:
     return re.sub(r"(?<=://)[^/]*@", "", url, count=1)
 
@@ -150,7 +154,8 @@ def _check_status(url: str, response: requests.Response) -> None:
     if response.status_code in (404, 410):
         raise NotFoundError(problem, "check the address")
     if response.status_code in (401, 403):
-        raise RefusedError(problem, "check the credentials in the index's URL or in ~/.netrc")
+        kind = ForbiddenError if response.status_code == 403 else RefusedError
+        raise kind(problem, "check the credentials in the index's URL or in ~/.netrc")
     raise UnreachableError(problem, "try again later")
 
 

@@ -14,7 +14,7 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 
 from wheelgraph.errors import InputError
 from wheelgraph.files import remove, replacing
@@ -48,7 +48,7 @@ def next_version(
     target = project.target
     own_source = recipe.source.git or recipe.source.url or not follows_an_index(recipe)
     if own_source and len(wanted) == 1 and is_exact(wanted):
-        version = next(iter(wanted)).version
+        version = _normal(next(iter(wanted)).version)
     elif not follows_an_index(recipe):
         raise InputError(
             f"{recipe.name} comes from no index, so its releases are unknown",
@@ -68,6 +68,13 @@ def next_version(
             catalogue.note(f"{newer.latest} is held back by {', '.join(newer.held_by)}")
         version = (newer and newer.allowed) or recipe.version
     return None if Version(version) == Version(recipe.version) else version
+
+
+def _normal(version: str) -> str:
+    try:
+        return str(Version(version))
+    except InvalidVersion:
+        raise InputError(f"{version!r} is not a version", "write one such as 1.4.1") from None
 
 
 class Bump:

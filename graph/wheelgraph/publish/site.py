@@ -121,6 +121,8 @@ def _read_ledger(folder: Path) -> dict[str, Record]:
                 f"{file} has changed since it was published",
                 "restore it from the published site, or delete it to withdraw it",
             )
+    for name in ledger:
+        _slot(name)
     return ledger
 
 
