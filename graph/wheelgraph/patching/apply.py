@@ -54,6 +54,20 @@ def patch_state(patch: Path, tree: Path) -> Literal["applies", "merged", "confli
     return "applies"
 
 
+def apply_what_fits(patch: Path, tree: Path) -> list[str]:
+    """Apply each hunk that can be, and say why the others cannot."""
+    draft, problems = _Draft(tree), []
+    for diff in read_patch(patch).diffs:
+        whole = diff.lacks_context or diff.moves or len(diff.hunks) < 2
+        for part in [diff] if whole else [replace(diff, hunks=[it]) for it in diff.hunks]:
+            try:
+                draft.add(part, reverse=False)
+            except WheelgraphError as error:
+                problems.append(error.problem)
+    draft.write()
+    return problems
+
+
 def _is_merged(diffs: list[FileDiff], tree: Path) -> bool:
     try:
         _drafted(diffs[::-1], tree, reverse=True)

@@ -94,7 +94,7 @@ def _with_endings_of(lines: list[bytes], hunks: list[Hunk]) -> list[Hunk]:
 def _apply(hunks: list[Hunk], name: str, lines: list[bytes], *, search: bool) -> bytes:
     result: list[bytes] = []
     done = drift = 0
-    for number, hunk in enumerate(hunks, 1):
+    for hunk in hunks:
         old = hunk.side(b"-")
         # With no old lines, the number is that of the line before the new ones.
         stated = max(hunk.old_start - bool(old), 0)
@@ -103,7 +103,7 @@ def _apply(hunks: list[Hunk], name: str, lines: list[bytes], *, search: bool) ->
         else:
             at = stated if stated >= done and _holds(lines, stated, old) else None
         if at is None:
-            raise _mismatch(hunk, number, name, lines)
+            raise _mismatch(hunk, name, lines)
         result += lines[done:at] + hunk.side(b"+")
         done, drift = at + len(old), at - stated
     result += lines[done:]
@@ -145,8 +145,8 @@ def _nearest(
     return next((at for at in places if at >= lowest and _holds(lines, at, wanted)), None)
 
 
-def _mismatch(hunk: Hunk, number: int, name: str, lines: list[bytes]) -> WheelgraphError:
-    problem = f"hunk {number} does not match {name} at line {hunk.old_start}"
+def _mismatch(hunk: Hunk, name: str, lines: list[bytes]) -> WheelgraphError:
+    problem = f"the hunk for line {hunk.old_start} does not match {name}"
     old, whole = b"".join(hunk.side(b"-")), b"".join(lines)
     if old not in whole and old.replace(b"\r", b"") in whole.replace(b"\r", b""):
         return WheelgraphError(f"{problem}: their line endings (CRLF and LF) differ", REFRESH)

@@ -65,6 +65,7 @@ class FileDiff:
 @dataclass(frozen=True)
 class PatchFile:
     header: bytes  # everything before the first diff
+    body: bytes
     diffs: list[FileDiff]
 
 
@@ -96,11 +97,11 @@ def read_patch(path: Path) -> PatchFile:
     start = header_length(lines)
     if start == len(lines):
         raise InputError(f"{path} holds no unified diff", REMAKE)
-    header = b"".join(lines[:start])
+    header, body = b"".join(lines[:start]), b"".join(lines[start:])
     if lines[start].endswith(b"\r\n"):
         # No diff program ends its own lines so: the whole file was converted.
         lines = [line[:-2] + b"\n" if line.endswith(b"\r\n") else line for line in lines]
-    return PatchFile(header, _Reader(path, lines, start).diffs())
+    return PatchFile(header, body, _Reader(path, lines, start).diffs())
 
 
 def _starts_diff(lines: list[bytes], at: int) -> bool:

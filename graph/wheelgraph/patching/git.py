@@ -8,18 +8,20 @@ from pathlib import Path
 
 from wheelgraph.errors import WheelgraphError
 
+_NAME, _EMAIL = "wheelgraph", "wheelgraph@example.org"
+AUTHOR = f"{_NAME} <{_EMAIL}>"
 _SETTINGS = {
     "core.attributesFile": os.devnull,
     "core.excludesFile": os.devnull,
     "core.hooksPath": os.devnull,
     "core.autocrlf": "false",
     "gc.auto": "0",
-    "user.name": "wheelgraph",
-    "user.email": "wheelgraph@example.org",
+    "user.name": _NAME,
+    "user.email": _EMAIL,
 }
 
 
-def git(folder: Path, *arguments: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
+def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     env |= {
         "GIT_ATTR_NOSYSTEM": "1",
@@ -28,8 +30,6 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"", index: Path | None = 
         "GIT_CONFIG_NOSYSTEM": "1",
         "LC_ALL": "C",
     }
-    if index:
-        env["GIT_INDEX_FILE"] = str(index)
     settings = [part for item in _SETTINGS.items() for part in ("-c", "=".join(item))]
     command = ["git", *settings, *arguments]
     try:
