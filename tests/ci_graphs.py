@@ -1,8 +1,9 @@
 """Projects that are planned and never built."""
 
+import hashlib
 import subprocess
 
-from results import put
+from results import put, result
 from wheelgraph.project import Project
 
 TARGET = """\
@@ -61,9 +62,15 @@ def commit(folder):
     return subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
 
 
-def store_results(store, project, sessions):
-    """Give each node a result, as if it had run."""
+def store_results(store, project, sessions, content=b"wheel"):
+    """Give each node a result, as if it had run. Every build's file has the same content."""
     store.cache.mkdir(parents=True, exist_ok=True)
+    plan = project.plan
     for session in sessions:
-        key, target = project.plan.key(session), project.target.name
-        put(store, store.cache, key, session.encode(), session=session, target=target)
+        key, node = plan.key(session), plan.nodes[session]
+        name = f"{node.package}.whl"
+        if node.step == "smoke":
+            used = {name: hashlib.sha256(content).hexdigest()}
+            store.put(result(key, session=session, step="smoke", used=used))
+        else:
+            put(store, store.cache, key, content, name, session=session)

@@ -49,7 +49,7 @@ def free_ports(count):
 
 @contextmanager
 def s3_server(folder):
-    """Run SeaweedFS with one empty bucket. Yields the client's settings and the process."""
+    """Run SeaweedFS with one empty bucket. Yields the client's settings."""
     parts = ("master", "volume", "filer", "s3")
     options = [f"{part}.port{kind}" for part in parts for kind in ("", ".grpc")]
     ports = dict(zip(options, free_ports(len(options)), strict=True))
@@ -63,21 +63,19 @@ def s3_server(folder):
     command = [
         *(program("weed"), "server", "-dir=.", "-s3", "-s3.config=s3.json"),
         *("-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
-        *("-s3.port.iceberg=0", "-master.peers=none", "-master.volumeSizeLimitMB=8"),
+        *("-s3.port.iceberg=0", "-master.peers=none", "-master.volumeSizeLimitMB=64"),
         *("-volume.max=100", "-volume.minFreeSpace=1MiB"),
         *("-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"),
         *(f"-{option}={port}" for option, port in ports.items()),
     ]
-    # A second volume would hold up writes until the master has been up for 15 seconds.
-    environment = {"TMPDIR": str(folder), "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
     log = folder / "server.log"
     with log.open("wb") as output:
         server = subprocess.Popen(
-            command, cwd=folder, stdout=output, stderr=output, env=environment
+            command, cwd=folder, stdout=output, stderr=output, env={"TMPDIR": str(folder)}
         )
     try:
         _make_bucket(settings, server, log)
-        yield settings, server
+        yield settings
     finally:
         server.kill()
         server.wait()
@@ -100,7 +98,9 @@ def _make_bucket(settings, server, log):
         try:
             if not client.list_buckets()["Buckets"]:
                 client.create_bucket(Bucket=BUCKET)
-            client.put_object(Bucket=BUCKET, Key="ready", Body=b"x" * 4096)
+            # SeaweedFS 4.18 holds up every write but the first until it is 15 seconds old.
+            for key in ("first", "second"):
+                client.put_object(Bucket=BUCKET, Key=key, Body=b"x" * 4096)
         except (botocore.exceptions.BotoCoreError, botocore.exceptions.ClientError):
             time.sleep(0.1)
         else:

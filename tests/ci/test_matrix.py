@@ -90,6 +90,8 @@ def test_a_wheel_that_is_made_again_is_tested_again(tmp_path, matrix):
     project = write(tmp_path)
     store_results(Store.open(), project, project.plan.nodes.keys() - {"left-cp312-build"})
     assert sessions(matrix("--nodes", "--unstored")[0]) == ["left-cp312-build", "left-cp312-smoke"]
+    store_results(Store.open(), project, ["left-cp312-build"], content=b"other bytes")
+    assert sessions(matrix("--nodes", "--unstored")[0]) == ["left-cp312-smoke"]
 
 
 def test_shards_hold_every_row_once(tmp_path, matrix):

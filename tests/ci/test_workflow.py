@@ -155,11 +155,8 @@ def test_with_no_revision_to_compare_everything_is_planned(tmp_path, monkeypatch
     assert json.loads(read_pairs(tmp_path / "outputs")["sessions"]) == list(project.plan.nodes)
 
 
-@pytest.mark.parametrize("count", [1, 50], ids=["exact", "waves"])
-def test_with_every_package_built_the_jobs_are_skipped_and_the_run_passes(
-    tmp_path, monkeypatch, count
-):
-    project = write(tmp_path / "project", many(count))
+def test_with_every_package_built_the_jobs_are_skipped_and_the_run_passes(tmp_path, monkeypatch):
+    project = write(tmp_path / "project", many(1))
     commit(project.directory)
     monkeypatch.setenv("WHEELGRAPH_STORE", str(tmp_path / "shared"))
     store_results(Store.open(), project, project.plan.nodes)
@@ -169,3 +166,7 @@ def test_with_every_package_built_the_jobs_are_skipped_and_the_run_passes(
     assert run.outputs["plan"]["has-work"] == "false"
     summary = (tmp_path / "run/summary/GITHUB_STEP_SUMMARY").read_text()
     assert f"Nodes: {len(project.plan.nodes)} cached." in summary
+
+
+def test_this_projects_own_workflow_is_fresh():
+    assert main(["-C", str(CHECKOUT), "workflow", "--check"]) == 0

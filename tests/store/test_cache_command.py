@@ -72,6 +72,17 @@ def test_a_damaged_export_is_not_imported(tmp_path, cache, monkeypatch, caplog):
     assert cache("missing", "left-cp313-build") == "base-build\n"
 
 
+def test_only_wheels_that_passed_are_copied_out(tmp_path, cache):
+    store, project = Store.open(), write(tmp_path)
+    store_results(store, project, project.plan.nodes.keys() - {"top-cp313-smoke"})
+    store_results(store, project, ["right-cp312-build", "right-cp313-build"], b"never tested")
+    failed = "base-cp312-smoke"  # One wheel serves both interpreters, and the other passed.
+    record = journal.Attempt(failed, project.plan.key(failed), "1", "failed", 1, 2)
+    journal.record(project.state, record)
+    cache("wheels", "dist")
+    assert [path.name for path in (tmp_path / "dist").iterdir()] == ["left.whl"]
+
+
 @pytest.mark.parametrize(
     "args",
     [

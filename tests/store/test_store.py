@@ -137,10 +137,10 @@ def test_a_tool_from_another_machine_still_runs(tmp_path, shared):
 def test_peeking_copies_nothing_and_sees_a_lost_file(tmp_path, shared):
     stored = put(Store.open(tmp_path / "one"), tmp_path)
     second = Store.open(tmp_path / "two")
-    assert second.peek_shared(KEY) == stored
+    assert second.peek(KEY) == stored
     assert not second.has(KEY)
     delete_file(shared)
-    assert second.peek_shared(KEY) is None
+    assert second.peek(KEY) is None
 
 
 def test_a_read_only_store_is_read_and_never_written(tmp_path, shared, monkeypatch):

@@ -85,15 +85,15 @@ jobs:
           pattern: node-*
           merge-multiple: true
           path: ${{ runner.temp }}/nodes
-      - name: Write the summary and the report
+      - name: Gather the summary, the report and the wheels
         env:
           @store-settings@
         run: |
-          mkdir -p "$RUNNER_TEMP/nodes" "$RUNNER_TEMP/wheelhouse"
+          mkdir -p "$RUNNER_TEMP/nodes"
           wheelgraph cache import "$RUNNER_TEMP/nodes"
           wheelgraph report --markdown >> "$GITHUB_STEP_SUMMARY"
           wheelgraph report --output "$RUNNER_TEMP/report.html"
-          find "$RUNNER_TEMP/nodes" -path '*/wheelhouse/*.whl' -exec cp {} "$RUNNER_TEMP/wheelhouse" \;
+          wheelgraph cache wheels "$RUNNER_TEMP/wheelhouse"
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: wheelhouse
@@ -157,9 +157,7 @@ steps: &node-steps
   - name: Pack the result and the log
     if: ${{ always() }}
     env: *store
-    run: |
-      wheelgraph cache export "$RUNNER_TEMP/node/$NODE" "$NODE"
-      if [[ "$NODE" == *-smoke && -d wheelhouse ]]; then cp -r wheelhouse "$RUNNER_TEMP/node/$NODE"; fi
+    run: wheelgraph cache export "$RUNNER_TEMP/node/$NODE" "$NODE"
   - if: ${{ always() }}
     uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
     with:

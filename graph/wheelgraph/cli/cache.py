@@ -9,19 +9,23 @@ Examples:
   wheelgraph cache export s3://wheels/store    send all of this project's results
   wheelgraph cache import out
   wheelgraph cache missing demo-cp313-build    what it needs and no store has
+  wheelgraph cache wheels dist                 copy out the wheels that passed
 """
 
 from __future__ import annotations
 
 import argparse
 import math
+import shutil
 import sys
 import time
 from dataclasses import asdict
 from pathlib import Path
 
+from wheelgraph.ci.wheels import passed_wheels
 from wheelgraph.cli.output import add_json_flag, print_json
 from wheelgraph.errors import InputError
+from wheelgraph.files import replacing
 from wheelgraph.manifest.read import MANIFEST_FILE
 from wheelgraph.project import Project, load_lock, load_manifest
 from wheelgraph.store.cache import cache_folder, in_use
@@ -61,6 +65,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     missing = actions.add_parser("missing", help="get a node's needs, and list those not found")
     missing.add_argument("node", metavar="NODE")
     missing.set_defaults(action=_missing)
+
+    wheels = actions.add_parser("wheels", help="copy out the wheels that passed their smokes")
+    wheels.add_argument("folder", metavar="FOLDER", type=Path)
+    wheels.set_defaults(action=_wheels)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -146,3 +154,12 @@ def _missing(args: argparse.Namespace) -> None:
         for need in plan.needs(node):
             if store.get(plan.key(need)) is None:
                 print(need)
+
+
+def _wheels(args: argparse.Namespace) -> None:
+    project, store = Project.load(args.directory, args.target), Store.open()
+    with in_use(store.cache):
+        for wheel in passed_wheels(project, store):
+            with replacing(args.directory / args.folder / wheel.name) as partial:
+                shutil.copyfile(wheel, partial)
+            print(wheel.name)

@@ -27,6 +27,7 @@ def summary(project: Project, nodes: Mapping[str, Standing]) -> str:
     for package in order[:MAX_PACKAGES]:
         cells = (
             "<br>".join(_node(nodes[session]) for session in cell(plan, package, python))
+            or "ruled out"
             for python in pythons
         )
         lines.append(f"| {package} | {' | '.join(cells)} |")

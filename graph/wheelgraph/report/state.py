@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,7 +17,6 @@ from wheelgraph.store.local import Store
 
 Status = Literal["failed", "unfinished", "blocked", "not run", "passed", "cached"]
 WORST_FIRST: tuple[Status, ...] = ("failed", "unfinished", "blocked", "not run", "passed", "cached")
-LOOKUPS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -47,14 +45,10 @@ def standings(project: Project, store: Store) -> dict[str, Standing]:
         for session, attempt in last.items()
         if attempt.key == keys.get(session)
     }
-    for session, key in keys.items():
-        if session not in statuses and store.has(key):
+    unknown = [session for session in keys if session not in statuses]
+    for session, result in zip(unknown, store.peek_all([keys[it] for it in unknown]), strict=True):
+        if result:
             statuses[session] = "cached"
-    if store.shared:
-        unknown = [session for session in keys if session not in statuses]
-        with ThreadPoolExecutor(LOOKUPS_AT_ONCE) as pool:
-            found = pool.map(store.peek_shared, map(keys.__getitem__, unknown))
-            statuses.update((it, "cached") for it, hit in zip(unknown, found, strict=True) if hit)
     blocked = _blocked(plan, statuses)
     return {
         session: Standing(

@@ -7,6 +7,7 @@ import logging
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
@@ -20,6 +21,8 @@ from wheelgraph.store.places import Folder
 from wheelgraph.store.result import Artifact, DamagedError, Result, encode
 from wheelgraph.store.shared import SharedStore
 from wheelgraph.store.shelf import Shelf
+
+LOOKUPS_AT_ONCE = 16
 
 logger = logging.getLogger("wheelgraph")
 
@@ -49,8 +52,8 @@ class Store:
         """As `get`, for a result of any key that was made from the same resolved inputs."""
         return self._find(layout.resolved_name(resolved_key)) if resolved_key else None
 
-    def peek_shared(self, key: str) -> Result | None:
-        """The shared store's record for the key, if its files are there. Nothing is copied in."""
+    def peek(self, key: str) -> Result | None:
+        """The key's record from either store, if its files seem to be there. Copies nothing in."""
 
         def peek(shelf: Shelf) -> Result | None:
             with suppress(DamagedError):
@@ -59,7 +62,15 @@ class Store:
                     return result
             return None
 
-        return self.shared.attempt("read", peek) if self.shared else None
+        here = peek(self._shelf) if self.has(key) else None
+        return here or (self.shared.attempt("read", peek) if self.shared else None)
+
+    def peek_all(self, keys: Sequence[str]) -> list[Result | None]:
+        if self.shared is None:
+            return list(map(self.peek, keys))
+        first = list(map(self.peek, keys[:1]))  # Alone, so that an outage is met once.
+        with ThreadPoolExecutor(LOOKUPS_AT_ONCE) as pool:
+            return [*first, *pool.map(self.peek, keys[1:])]
 
     def latest(self, target: str, session: str) -> Result | None:
         """The record last stored here for a node, under any key. Its files may be gone."""

@@ -74,7 +74,9 @@ class Remote:
         import fsspec
 
         is_s3 = self._url.startswith(("s3://", "s3a://"))
-        options = {"config_kwargs": S3_PATIENCE, "use_listings_cache": False} if is_s3 else {}
+        options: dict[str, object] = {"skip_instance_cache": True}
+        if is_s3:
+            options |= {"config_kwargs": S3_PATIENCE, "use_listings_cache": False}
         try:
             filesystem, root = fsspec.url_to_fs(self._url, **options)
         except (ImportError, ValueError) as error:

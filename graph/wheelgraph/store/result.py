@@ -38,6 +38,10 @@ class Result:
     seconds: float = 0.0
     finished: float = 0.0
 
+    def consumed(self, other: Result) -> bool:
+        """Whether this node used exactly those bytes. A wheel that is made again may differ."""
+        return all(self.used.get(file.name) == file.sha256 for file in other.files)
+
 
 def encode(result: Result) -> bytes:
     body = asdict(result)

@@ -1,0 +1,84 @@
+"""Real builds, by the generated workflow's own steps."""
+
+import shutil
+
+import pytest
+
+from actions import Run
+from ci_graphs import commit
+from projects import PYTHON, Project
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _machine_is_ready(tmp_path_factory):
+    """Otherwise the replayed `doctor --install` would change the machine."""
+    folder = tmp_path_factory.mktemp("doctor")
+    done = Project(folder, env={"WHEELGRAPH_CACHE": folder / "cache"}).wheelgraph("doctor")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = Project(tmp_path / "project")
+    project.write({".gitignore": "wheelhouse/\n.nox/\n__pycache__/\n"})
+    return project
+
+
+def replay(project, **options):
+    commit(project.folder)
+    workflow = project.wheelgraph("workflow").stdout
+    return Run(project.folder, project.folder.with_name("run"), **options).replay(workflow)
+
+
+def contents(wheels):
+    return {wheel.name: wheel.read_bytes() for wheel in wheels}
+
+
+def test_a_diamond_gives_the_same_wheels_as_a_local_run(project):
+    project.add("base", abi="py3")
+    for side in ("left", "right"):
+        project.add(side, {"before": "import base"}, build_requires=["base"])
+    project.add("top", {"before": "import left, right"}, build_requires=["left", "right"])
+    run = replay(project)
+    assert run.jobs("success") == set(run.workflow["jobs"]), run.log
+    assert run.log.count("] done in ") == 8  # No job made anything but its own node.
+    project.passes()
+    assert len(project.wheels) == 4
+    assert contents(run.artifact("wheelhouse").iterdir()) == contents(project.wheels)
+    assert "8 passed" in (run.artifact("report") / "report.html").read_text()
+
+
+def test_a_failure_stops_only_its_dependents_and_a_lost_store_costs_only_time(project, tmp_path):
+    shared = {"WHEELGRAPH_STORE": str(tmp_path / "shared")}
+    project.add("stored")
+    project.passes(env=shared)
+    project.add("other", {"before": "import stored"}, build_requires=["stored"])
+    project.add("broken", {"before": "import nonesuch"})
+    project.add("above", build_requires=["broken"])
+
+    def outage():
+        shutil.rmtree(tmp_path / "shared")
+        (tmp_path / "shared").write_text("not a folder")
+
+    run = replay(project, variables=shared, after_plan=outage)
+    assert run.jobs("failure") == {f"broken-{PYTHON}-build", "summary"}, run.log
+    assert run.jobs("success") == {"plan", f"other-{PYTHON}-build", f"other-{PYTHON}-smoke"}
+    assert [it.name.partition("-")[0] for it in run.artifact("wheelhouse").iterdir()] == ["other"]
+    summary = (run.folder / "summary/GITHUB_STEP_SUMMARY").read_text()
+    assert "1 failed, 3 blocked" in summary
+    assert "nonesuch" in summary
+
+
+def test_waves_carry_an_unaffected_need_that_no_store_has_and_stop_after_a_failure(project):
+    for number in range(90):
+        project.manifest["package"][f"bystander{number}"] = {"version": "1", "prebuilt": True}
+    project.add("unaffected")
+    before = commit(project.folder)
+    code = "import unaffected; raise SystemExit('found ' + unaffected.VALUE)"
+    project.add("broken", {"before": code}, build_requires=["unaffected"])
+    run = replay(project, event={"before": before})
+    assert run.jobs("success") == {"plan", "wave-1", f"unaffected-{PYTHON}-build"}, run.log
+    assert "found unaffected" in run.log
+    assert f"broken-{PYTHON}-build did not pass" in run.log
+    assert f"broken-{PYTHON}-smoke: Run the node" not in run.log
+    assert run.results["summary"] == "failure"
