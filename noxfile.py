@@ -13,7 +13,7 @@ wheelgraph.register()
 
 EXAMPLES = sorted(path.parent.name for path in Path("examples").glob("*/noxfile.py"))
 # What the tests compile with, and the Debian or Ubuntu package for each.
-COMPILERS = {"g++": "g++", "make": "make", "riscv64-linux-gnu-gcc": "gcc-riscv64-linux-gnu"}
+COMPILERS = {"g++": "g++", "make": "make", "riscv64-linux-gnu-gcc": "crossbuild-essential-riscv64"}
 
 
 @nox.session(default=False, reuse_venv=True)

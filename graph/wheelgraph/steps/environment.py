@@ -158,6 +158,9 @@ class Environment:
             return None
 
     def _unpacked(self, wheel: Path, sha256: str) -> Path:
+        # A native smoke imports a small part of a large wheel once, so compiling it all is a loss.
+        compiled = self._site.emulated or self._job.node.step == "build"
+
         def make(folder: Path) -> None:
             with_library = dict.fromkeys(("purelib", "platlib"), self._library)
             scheme = {**with_library, "scripts": "bin", "data": "", "headers": "include"}
@@ -172,10 +175,10 @@ class Environment:
                     installer.install(source, destination, {"INSTALLER": b"wheelgraph\n"})
             except (InstallerError, ValueError, KeyError, zipfile.BadZipFile) as error:
                 raise WheelgraphError(f"cannot install {wheel.name}: {error}") from error
-            if any(folder.rglob("*.py")) and (compiler := self._site.byte_compiler()):
+            if compiled and any(folder.rglob("*.py")) and (compiler := self._site.byte_compiler()):
                 byte_compile(compiler, [str(folder / self._library)])
 
-        name = digest_of([sha256, self._library, self.python])[:32]
+        name = digest_of([sha256, self._library, self.python, str(compiled)])[:32]
         return made_once(self._job.run.cache / "unpacked" / f"wheel-{name}", make)
 
     def _add_interpreter(self) -> None:
