@@ -1,5 +1,6 @@
 import random
 
+import networkx as nx
 import pytest
 
 from graphs import SECOND_TARGET, TARGET, WITH_FREE_THREADED, planned, write_project
@@ -177,6 +178,22 @@ def test_a_chain_5000_deep(tmp_path, key):
     assert plan.levels()["p4999-cp313-smoke"] == (1 if key == "requires" else 5000)
 
 
+def assert_goal_requires_add_up(plan):
+    graph = nx.DiGraph()
+    graph.add_edges_from((s, need) for s in plan.nodes for need in plan.needs(s))
+    graph.add_edges_from((g, part) for g in plan.goals for part in plan.goal_requires(g))
+    assert nx.is_directed_acyclic_graph(graph)
+    for goal in plan.goals:
+        assert nx.descendants(graph, goal) & plan.nodes.keys() == set(selected(plan, goal))
+
+
+def test_goals_can_be_built_from_other_goals(tmp_path):
+    plan = planned(tmp_path, {**STACK, "bazel": {**STACK["bazel"], "build_requires": ["cmake"]}})
+    parts = ("cmake-cp312", "torch-cp313", "words-cp313", "app-cp313-smoke")
+    assert plan.goal_requires("app-cp313") == parts
+    assert_goal_requires_add_up(plan)
+
+
 def closure(packages, names):
     found = set(names)
     while more := {d for name in found for d in packages[name]["requires"]} - found:
@@ -208,5 +225,6 @@ def test_random_graphs_follow_the_definitions(tmp_path, seed):
         assert needs <= done
         assert levels[session] == max((levels[need] for need in needs), default=-1) + 1
         done.add(session)
+    assert_goal_requires_add_up(plan)
     shuffled = planned(tmp_path, dict(rng.sample(list(packages.items()), 12)), WITH_FREE_THREADED)
     assert [(s, shuffled.key(s)) for s in shuffled.nodes] == [(s, plan.key(s)) for s in plan.nodes]

@@ -51,6 +51,22 @@ class Plan:
         """`NAME-cpXY` to its own nodes and its dependencies' smokes, in run order."""
         return _Goals(self._goal_names, lambda goal: self._in_order(self._goal_nodes([goal])))
 
+    def goal_requires(self, goal: str) -> tuple[str, ...]:
+        """Other goals and smokes that, with all that they require in turn, make up a goal.
+
+        This is for a runner whose edges are transitive: unlike `goals`, it stays small in a
+        deep graph. Goals never require each other in a cycle.
+        """
+        wheel = self._goal_names[goal]
+        cycle = self.packages.cycles.get(wheel[0], frozenset([wheel[0]]))
+
+        def is_inner(name: Name) -> bool:
+            return name in cycle or not self.pythons(name)
+
+        found = reach([wheel], lambda w: self._dependencies(w) if is_inner(w[0]) else ())
+        goals = sorted(f"{name}-{python}" for name, python in found if not is_inner(name))
+        return (*goals, *self._in_order(self._smokes(w for w in found if is_inner(w[0]))))
+
     def pythons(self, package: str) -> tuple[str, ...]:
         """The interpreters that a package has wheels for, oldest first. A tool has none."""
         return () if self.recipes[Name(package)].tool else self.packages.pythons[Name(package)]
@@ -134,20 +150,21 @@ class Plan:
         }
 
     def _goal_nodes(self, goals: list[tuple[Name, str]]) -> set[str]:
-        def dependencies(wheel: tuple[Name, str]) -> Iterator[tuple[Name, str]]:
-            package, python = wheel
-            # Test a build's dependencies on an interpreter that the build can use.
-            builders = self.nodes[self.provider(package, python)].build_pythons
-            builder = python if python in builders else builders[0]
-            for edge in self.packages.edges[package]:
-                used = builder if edge.kind == "build-requires" else python
-                if used in edge.pythons:
-                    yield edge.dependency, used
+        reached = reach(goals, self._dependencies)
+        return {self.provider(*goal) for goal in goals} | set(self._smokes(reached))
 
-        wheels = [wheel for wheel in reach(goals, dependencies) if not self.recipes[wheel[0]].tool]
-        return {self.provider(*goal) for goal in goals} | {
-            session_name(package, python, "smoke") for package, python in wheels
-        }
+    def _smokes(self, wheels: Iterable[tuple[Name, str]]) -> list[str]:
+        return [session_name(name, tag, "smoke") for name, tag in wheels if self.pythons(name)]
+
+    def _dependencies(self, wheel: tuple[Name, str]) -> Iterator[tuple[Name, str]]:
+        package, python = wheel
+        # Test a build's dependencies on an interpreter that the build can use.
+        builders = self.nodes[self.provider(package, python)].build_pythons
+        builder = python if python in builders else builders[0]
+        for edge in self.packages.edges[package]:
+            used = builder if edge.kind == "build-requires" else python
+            if used in edge.pythons:
+                yield edge.dependency, used
 
     def _in_order(self, vertices: Iterable[str]) -> tuple[str, ...]:
         position = self._position

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar
 
 import networkx as nx
@@ -49,6 +50,13 @@ def trail(came_from: Mapping[Vertex, Vertex | None], end: Vertex) -> list[Vertex
     return way
 
 
+def find_cycles(graph: nx.DiGraph[Vertex]) -> dict[Vertex, frozenset[Vertex]]:
+    """Map each vertex that leads back to itself to all the vertices on its cycles."""
+    groups = [frozenset([vertex]) for vertex in nx.nodes_with_selfloops(graph)]
+    groups += [frozenset(g) for g in nx.strongly_connected_components(graph) if len(g) > 1]
+    return {vertex: group for group in groups for vertex in group}
+
+
 class PackageGraph:
     def __init__(self, target: Target, recipes: Mapping[Name, Recipe]) -> None:
         self.target = target
@@ -73,6 +81,10 @@ class PackageGraph:
             (edge.package, edge.dependency) for edges in self.edges.values() for edge in edges
         )
         return graph
+
+    @cached_property
+    def cycles(self) -> dict[Name, frozenset[Name]]:
+        return find_cycles(self.digraph())
 
     def applies(self, requirement: str) -> frozenset[str]:
         """The interpreters for which a requirement's marker holds on the target."""

@@ -17,7 +17,7 @@ from wheelgraph.manifest.faults import Fault
 from wheelgraph.manifest.model import Name, Recipe
 from wheelgraph.plan.interpreters import is_free_threaded
 from wheelgraph.plan.nodes import Node, Step, session_name
-from wheelgraph.plan.packages import Edge, PackageGraph, Vertex, arrows, reach, trail
+from wheelgraph.plan.packages import Edge, PackageGraph, arrows, find_cycles, reach, trail
 
 
 class Wiring:
@@ -145,14 +145,13 @@ class Wiring:
 
     def _find_cycles(self) -> dict[str, frozenset[str]]:
         """Refuse any cycle through a build. Only packages that form one need a closer look."""
-        packages = self._packages.digraph()
-        suspects = set(nx.nodes_with_selfloops(packages)).union(*_cycles(packages))
+        suspects = self._packages.cycles
         graph: nx.DiGraph[str] = nx.DiGraph()
         for vertex, links in self.links.items() if suspects else ():
             if self.package_of(vertex) in suspects:
                 graph.add_edges_from((vertex, link) for link in links)
-        cycles = {vertex: cycle for cycle in _cycles(graph) for vertex in cycle}
-        if builds := self.nodes.keys() & {*cycles, *nx.nodes_with_selfloops(graph)}:
+        cycles = find_cycles(graph)
+        if builds := self.nodes.keys() & cycles.keys():
             raise self._cycle_fault(min(builds))
         return cycles
 
@@ -202,10 +201,6 @@ class Wiring:
             "only a cycle through requires alone is legal",
             *("package", names[0], "build-requires"),
         )
-
-
-def _cycles(graph: nx.DiGraph[Vertex]) -> list[frozenset[Vertex]]:
-    return [frozenset(group) for group in nx.strongly_connected_components(graph) if len(group) > 1]
 
 
 def _is_requires(edge: Edge) -> bool:
