@@ -121,6 +121,9 @@ class Run:
             **{key: value for key, value in os.environ.items() if key != "WHEELGRAPH_CACHE"},
             **{key: str(path) for key, path in files.items()},
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+            # Dozens of Python processes follow, and the tests' own packages may not be compiled.
+            "PYTHONDONTWRITEBYTECODE": "",
+            "PYTHONPYCACHEPREFIX": str(self.folder.parents[1] / "bytecode"),
             "RUNNER_TEMP": str(home / "temp"),
             "RUNNER_ENVIRONMENT": "self-hosted",
             "AWS_EC2_METADATA_DISABLED": "true",

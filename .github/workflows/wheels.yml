@@ -64,7 +64,7 @@ jobs:
           AWS_SECRET_ACCESS_KEY: ${{ secrets.WHEELGRAPH_STORE_SECRET }}
           AWS_DEFAULT_REGION: ${{ vars.WHEELGRAPH_STORE_REGION || 'us-east-1' }}
           AWS_ENDPOINT_URL: ${{ vars.WHEELGRAPH_STORE_ENDPOINT }}
-        run: wheelgraph workflow --plan 674c70511ab01fd4 --since "$SINCE"
+        run: wheelgraph workflow --plan 8e856ecfce64814d --since "$SINCE"
 
   antlr4-python3-runtime-build:
     name: antlr4-python3-runtime-build
@@ -254,6 +254,51 @@ jobs:
       DISK_GB: 1
     steps: *node-steps
 
+  zstd-cp312-build:
+    name: zstd-cp312-build
+    needs: [plan]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'zstd-cp312-build') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: zstd-cp312-build
+      NEEDS: ""
+      DISK_GB: 1
+    steps: *node-steps
+
+  zstd-cp313-build:
+    name: zstd-cp313-build
+    needs: [plan]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'zstd-cp313-build') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: zstd-cp313-build
+      NEEDS: ""
+      DISK_GB: 1
+    steps: *node-steps
+
+  zstd-cp314-build:
+    name: zstd-cp314-build
+    needs: [plan]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'zstd-cp314-build') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: zstd-cp314-build
+      NEEDS: ""
+      DISK_GB: 1
+    steps: *node-steps
+
   antlr4-python3-runtime-cp312-smoke:
     name: antlr4-python3-runtime-cp312-smoke
     needs: [plan, antlr4-python3-runtime-build]
@@ -434,9 +479,54 @@ jobs:
       DISK_GB: 1
     steps: *node-steps
 
+  zstd-cp312-smoke:
+    name: zstd-cp312-smoke
+    needs: [plan, zstd-cp312-build]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'zstd-cp312-smoke') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: zstd-cp312-smoke
+      NEEDS: zstd-cp312-build
+      DISK_GB: 1
+    steps: *node-steps
+
+  zstd-cp313-smoke:
+    name: zstd-cp313-smoke
+    needs: [plan, zstd-cp313-build]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'zstd-cp313-smoke') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: zstd-cp313-smoke
+      NEEDS: zstd-cp313-build
+      DISK_GB: 1
+    steps: *node-steps
+
+  zstd-cp314-smoke:
+    name: zstd-cp314-smoke
+    needs: [plan, zstd-cp314-build]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'zstd-cp314-smoke') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: zstd-cp314-smoke
+      NEEDS: zstd-cp314-build
+      DISK_GB: 1
+    steps: *node-steps
+
   executorch-cp312-build:
     name: executorch-cp312-build
-    needs: [plan, cmake-build, torch-cp312-fetch]
+    needs: [plan, cmake-build, torch-cp312-fetch, zstd-cp312-build]
     if: >-
       ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
       && contains(fromJSON(needs.plan.outputs.sessions), 'executorch-cp312-build') }}
@@ -445,13 +535,13 @@ jobs:
     permissions: *permissions
     env:
       NODE: executorch-cp312-build
-      NEEDS: cmake-build|torch-cp312-fetch
+      NEEDS: cmake-build|torch-cp312-fetch|zstd-cp312-build
       DISK_GB: 20
     steps: *node-steps
 
   executorch-cp313-build:
     name: executorch-cp313-build
-    needs: [plan, cmake-build, torch-cp313-fetch]
+    needs: [plan, cmake-build, torch-cp313-fetch, zstd-cp313-build]
     if: >-
       ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
       && contains(fromJSON(needs.plan.outputs.sessions), 'executorch-cp313-build') }}
@@ -460,13 +550,13 @@ jobs:
     permissions: *permissions
     env:
       NODE: executorch-cp313-build
-      NEEDS: cmake-build|torch-cp313-fetch
+      NEEDS: cmake-build|torch-cp313-fetch|zstd-cp313-build
       DISK_GB: 20
     steps: *node-steps
 
   executorch-cp314-build:
     name: executorch-cp314-build
-    needs: [plan, cmake-build, torch-cp314-fetch]
+    needs: [plan, cmake-build, torch-cp314-fetch, zstd-cp314-build]
     if: >-
       ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
       && contains(fromJSON(needs.plan.outputs.sessions), 'executorch-cp314-build') }}
@@ -475,7 +565,7 @@ jobs:
     permissions: *permissions
     env:
       NODE: executorch-cp314-build
-      NEEDS: cmake-build|torch-cp314-fetch
+      NEEDS: cmake-build|torch-cp314-fetch|zstd-cp314-build
       DISK_GB: 20
     steps: *node-steps
 
@@ -687,6 +777,9 @@ jobs:
       - torch-cp312-fetch
       - torch-cp313-fetch
       - torch-cp314-fetch
+      - zstd-cp312-build
+      - zstd-cp313-build
+      - zstd-cp314-build
       - antlr4-python3-runtime-cp312-smoke
       - antlr4-python3-runtime-cp313-smoke
       - antlr4-python3-runtime-cp314-smoke
@@ -699,6 +792,9 @@ jobs:
       - torch-cp312-smoke
       - torch-cp313-smoke
       - torch-cp314-smoke
+      - zstd-cp312-smoke
+      - zstd-cp313-smoke
+      - zstd-cp314-smoke
       - executorch-cp312-build
       - executorch-cp313-build
       - executorch-cp314-build
