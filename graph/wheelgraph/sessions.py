@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import json
 import logging
 import os
 import sys
 import uuid
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +22,7 @@ from wheelgraph.errors import WheelgraphError
 from wheelgraph.files import write_atomically
 from wheelgraph.plan.nodes import Node
 from wheelgraph.project import Project
+from wheelgraph.store.cache import in_use
 
 if TYPE_CHECKING:
     from wheelgraph.steps.job import Run
@@ -84,7 +87,7 @@ class _Sessions:
         nox.session(
             name=name,
             venv_backend="none",
-            requires=plan.needs(name) if node else plan.goals[name],
+            requires=plan.needs(name) if node else plan.goal_requires(name),
             default=node is None,
             tags=[node.step] if node else [],
             allow_parallel=True,
@@ -94,7 +97,12 @@ class _Sessions:
     def _run(self) -> Run:
         from wheelgraph.steps.job import Run
 
-        return Run(self._project, id=self._invocation.id)
+        run = Run(self._project, id=self._invocation.id)
+        # Until the process ends, so that pruning spares what later nodes will need.
+        lease = ExitStack()
+        lease.enter_context(in_use(run.cache))
+        atexit.register(lease.close)
+        return run
 
     def _execute(self, session: nox.Session, node: Node) -> None:
         from wheelgraph.steps.runner import run_node

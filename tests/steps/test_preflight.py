@@ -20,7 +20,7 @@ def test_every_problem_in_the_selected_graph_is_reported_at_once(project, index)
     files = {"api/BUILD": 'cc_binary(name = "plugin.so")', "CMakeLists.txt": "add_library(core)"}
     targets = ["//api:plugin.so", "//api:events_db", "core", "cores"]
     project.add("targets", {"files": files}, expect={"targets": targets, "paths": ["absent"]})
-    project.add("huge", disk=10**7)
+    project.add("huge", disk=10**6)
     project.add("libraries", system_packages=["libnothing-dev"])
 
     said = project.fails()
@@ -32,7 +32,7 @@ def test_every_problem_in_the_selected_graph_is_reported_at_once(project, index)
         "defines no build target //api:events_db",
         "did you mean core?",
         "the source has no absent",
-        "needs 10000000 GB of disk",
+        "needs 1000000 GB of disk",
         "apt-get install libnothing-dev",
     ):
         assert problem in said

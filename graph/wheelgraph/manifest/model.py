@@ -191,6 +191,7 @@ class Recipe:
     config_settings: Mapping[str, str | tuple[str, ...]] = key("Passed to the backend.", {})
     compiler: Literal["gcc", "clang"] = key("`clang` also links with lld.", "gcc")
     accelerate: bool = key("`false` emulates the compilers too.", True)
+    host_python: bool = key("`false` emulates the backend's Python, but not the compilers.", True)
     network: bool = key("Let the whole build reach the network.", False)
     on_host: bool = key("Build on the machine itself, not in the target's root.", False)
     needs_libpython: bool = key("Refuse an interpreter that has no libpython.", False)
@@ -213,7 +214,7 @@ class Recipe:
     )
     smoke: Smoke = key("How the installed wheel is tested.", Smoke(), feeds="smoke")
     runner: str | None = key("The CI runner label. Omitted: the target's.", None, feeds="nothing")
-    timeout: int | None = key("Minutes allowed. Omitted: the target's.", None, feeds="nothing")
+    timeout: int | None = key("Minutes in CI. Omitted: the target's.", None, feeds="nothing")
     disk: int | None = key("Free gigabytes needed. Omitted: the target's.", None, feeds="nothing")
     memory_per_job: int = key("Gigabytes that one compiler may use.", 1, feeds="nothing")
 
@@ -253,14 +254,14 @@ class Target:
     env: Mapping[VariableName, str] = key("Environment variables for every build.", {})
     host_wheels: tuple[Name, ...] = key(
         "Build tools to take as the host's wheel of the same version.",
-        ("cmake", "ninja", "patchelf"),
+        ("cmake", "cython", "ninja", "patchelf"),
     )
     host_scripts: tuple[str, ...] = key(
         "Python scripts whose output is the same on any machine, to run at host speed.",
         ("cython", "cython.py", "meson", "meson.py"),
     )
     runner: str = key("The CI runner label.", "ubuntu-24.04", feeds="nothing")
-    timeout: int = key("Minutes allowed for each node.", 360, feeds="nothing")
+    timeout: int = key("Minutes allowed for each CI job.", 360, feeds="nothing")
     disk: int = key("Free gigabytes needed for each build.", 1, feeds="nothing")
 
     @property

@@ -20,14 +20,15 @@ def digest_of(parts: Iterable[str]) -> str:
 
 def made_once(folder: Path, make: Callable[[Path], None]) -> Path:
     """Return `folder`, first having `make` fill it if it is absent. A kill leaves no half of it."""
-    if not folder.is_dir():
+    try:
+        os.utime(folder)  # Pruning goes by last use.
+    except FileNotFoundError:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not folder.is_dir():
                 with replacing(folder) as partial:
                     partial.mkdir()
                     make(partial)
-    os.utime(folder)  # Pruning goes by last use.
     return folder
 
 

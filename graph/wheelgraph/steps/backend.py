@@ -56,7 +56,7 @@ class Backend:
     system: BuildSystem
     project: Path
     sandbox: Sandbox
-    python: str
+    python: Sequence[str]
     settings: Mapping[str, str | list[str]]
     log: Log
 
@@ -104,7 +104,7 @@ class Backend:
             shutil.copyfile(script, folder / "call.py")
             write_file(folder / "run.py", inside_script("run_hook.py"))
             inside = self.sandbox.inside(folder)
-            argv = [self.python, f"{inside}/run.py", f"{inside}/call.py", hook, inside]
+            argv = [*self.python, f"{inside}/run.py", f"{inside}/call.py", hook, inside]
             self.log.run(what, self.sandbox.setting(extra_environ or {}).at(self.project), argv)
             answer = inner(self.sandbox.work, "hook/output.json")
             if not answer.is_file():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from importlib import resources
 from pathlib import Path
@@ -30,6 +30,8 @@ from wheelgraph.root.trees import digest_of, link_tree, made_once, write_file
 from wheelgraph.steps.job import Job
 
 logger = logging.getLogger("wheelgraph")
+
+_HOST_PYTHON_MODULE = "_wheelgraph_host_python"
 
 
 def inside_script(name: str) -> str:
@@ -112,6 +114,17 @@ class Environment:
         self.site_packages = self.folder / self._library
         self.python = site.sandbox.inside(self.folder / "bin/python")
         self.wheels: list[ResolvedWheel] = []
+        # The host's interpreter does not see the root's own site-packages.
+        usable = accelerate and job.recipe.host_python and site.python.debian_package
+        self._host_python = site.host_python if usable and not job.in_root else None
+
+    @property
+    def fastest_python(self) -> list[str]:
+        """The command that runs a script as `python` would, at host speed where that can be."""
+        if self._host_python is None:
+            return [self.python]
+        launcher = self._site.sandbox.inside(self.site_packages / f"{_HOST_PYTHON_MODULE}.py")
+        return [self._host_python, "-S", launcher, self.python, self._site.arch.name]
 
     def activate(self, sandbox: Sandbox) -> Sandbox:
         # Read-only, because its files are the cache's.
@@ -141,8 +154,8 @@ class Environment:
         for path, sha256 in chosen:
             link_tree(self._unpacked(path, sha256), self.folder)
         self._add_interpreter()
-        if self._accelerate and self._site.host_python:
-            self._add_host_scripts(self._site.host_python, self._site.target.host_scripts)
+        if self._host_python:
+            self._add_host_python(self._host_python)
 
     def _host_twin(self, wheel: ResolvedWheel) -> Path | None:
         """The host's wheel of the same version, for a build tool that would be emulated."""
@@ -196,9 +209,9 @@ class Environment:
             f"home = {Path(executable).parent}\ninclude-system-site-packages = {system}\n",
         )
 
-    def _add_host_scripts(self, host_python: str, scripts: Sequence[str]) -> None:
-        module = "_wheelgraph_host_scripts"
-        write_file(self.site_packages / f"{module}.py", inside_script("host_scripts.py"))
-        call = f"import {module}; {module}.hand_over({host_python!r}, {tuple(scripts)!r})\n"
+    def _add_host_python(self, host_python: str) -> None:
+        module, scripts = _HOST_PYTHON_MODULE, tuple(self._site.target.host_scripts)
+        write_file(self.site_packages / f"{module}.py", inside_script("host_python.py"))
+        call = f"import {module}; {module}.hand_over({host_python!r}, {scripts!r})\n"
         # Named to sort first, since all that runs before it is wasted.
         write_file(self.site_packages / f"0{module}.pth", call)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 import subprocess
-import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urljoin
 
@@ -44,18 +45,18 @@ class Repository:
 
     def remember(self, tag: str, commit: str) -> None:
         if self.first_commit(tag) != commit:
-            with FileLock(self._folder.with_suffix(".fetch.lock")):
+            with self._alone():
                 git(self._folder, "update-ref", f"refs/tags/{tag}", commit)
 
     def has(self, commit: str) -> bool:
         return bool(git(self._folder, "for-each-ref", f"refs/fetched/{commit}"))
 
     def export(self, commit: str, destination: Path) -> None:
-        self._fetch(commit)
         destination.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory() as scratch:
-            checkout = (f"--work-tree={destination}", "read-tree", "--reset", "-u", commit)
-            git(self._folder, *checkout, index=Path(scratch, "index"))
+        with self._alone():
+            self._fetch(commit)
+            (self._folder / "index").unlink(missing_ok=True)
+            git(self._folder, f"--work-tree={destination}", "read-tree", "--reset", "-u", commit)
         listing = os.fsdecode(git(self._folder, "ls-tree", "-r", "-z", commit))
         links = re.findall(r"(?:^|\0)160000 commit (\w+)\t([^\0]+)", listing)
         urls = self._submodule_urls(destination) if links else {}
@@ -79,24 +80,28 @@ class Repository:
                 urls[path] = url
         return urls
 
-    def _fetch(self, commit: str) -> None:
-        with FileLock(self._folder.with_suffix(".fetch.lock")):
-            if self.has(commit):
-                return
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        with FileLock(f"{self._folder}.lock"):
             for left_by_a_kill in self._folder.rglob("*.lock"):
                 left_by_a_kill.unlink()
-            fetch = ("fetch", "--quiet", "--no-tags")
-            try:
-                self._contact(*fetch, "--depth=1", "--", self.url, commit)
-            except UnreachableError:
-                # Some servers hand out only what a ref names, or no shallow history.
-                deepen = ["--unshallow"] if (self._folder / "shallow").exists() else []
-                self._contact(*fetch, *deepen, "--", self.url, "+refs/*:refs/all/*")
-            try:
-                git(self._folder, "update-ref", f"refs/fetched/{commit}", commit)
-            except WheelgraphError:
-                url = without_credentials(self.url)
-                raise InputError(f"{url} has no commit {commit}", "correct `commit`") from None
+            yield
+
+    def _fetch(self, commit: str) -> None:
+        if self.has(commit):
+            return
+        fetch = ("fetch", "--quiet", "--no-tags")
+        try:
+            self._contact(*fetch, "--depth=1", "--", self.url, commit)
+        except UnreachableError:
+            # Some servers hand out only what a ref names, or no shallow history.
+            deepen = ["--unshallow"] if (self._folder / "shallow").exists() else []
+            self._contact(*fetch, *deepen, "--", self.url, "+refs/*:refs/all/*")
+        try:
+            git(self._folder, "update-ref", f"refs/fetched/{commit}", commit)
+        except WheelgraphError:
+            url = without_credentials(self.url)
+            raise InputError(f"{url} has no commit {commit}", "correct `commit`") from None
 
     def _contact(self, *arguments: str) -> str:
         """Run git with the user's own settings, which hold their credentials and proxies."""

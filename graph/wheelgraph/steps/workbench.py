@@ -212,7 +212,7 @@ class Workbench:
             for name, value in self.recipe.config_settings.items()
         }
         system = BuildSystem.read(self.project, self.recipe.name)
-        python = self.environment.python
+        python = self.environment.fastest_python
         backend = Backend(system, self.project, self.sandbox, python, settings, self.job.log)
         if more := backend.requirements():
             self.environment.install([*self.requirements(), *more])

@@ -35,12 +35,20 @@ def in_use(cache: Path) -> Iterator[None]:
 
     Each holder has a lease file of its own, whose mtime says since when it has been running.
     """
+    _tag_if_new(cache)
     lease = cache / LEASES / uuid.uuid4().hex
     with ExitStack() as held:
         with flocked(cache / "prune.lock", fcntl.LOCK_SH):
             held.enter_context(flocked(lease, fcntl.LOCK_SH))
         held.callback(lease.unlink, missing_ok=True)
         yield
+
+
+def _tag_if_new(cache: Path) -> None:
+    """Backups and path sources pass over a tagged folder, so never tag one that holds more."""
+    cache.mkdir(parents=True, exist_ok=True)
+    if not any(cache.iterdir()):
+        (cache / "CACHEDIR.TAG").write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""The ratios in docs/speed.md. Run them with `nox -s bench -- NAME...`."""
