@@ -59,6 +59,14 @@ def test_an_error_that_was_survived_counts_when_it_returns(found):
     assert found(log) == [("missing-system-header", log.count(b"\n") + 1)]
 
 
+def test_a_flood_of_like_lines_keeps_its_first(found):
+    flood = b"".join(FAULT.replace(b":1:", b":%d:" % line) + b"\n" for line in range(500))
+    assert found(b"start\n" + flood + CMAKE) == [
+        ("missing-system-header", 2),
+        ("cmake-too-old", 503),
+    ]
+
+
 def test_a_later_success_does_not_excuse_a_failed_build(found):
     log = FAULT + b"\nERROR: Failed building wheel for a\nSuccessfully built b\n"
     assert found(log) == [("missing-system-header", 1)]

@@ -205,6 +205,8 @@ def test_added_lines_are_guarded_by_the_blob_before_each_patch(tree, patch, digi
         (NAMES + HUNK.replace(b"b = 3", b"b = 2"), "changes nothing"),
         (b"Only a description.\n", "holds no unified diff"),
         (NAMES, "has no hunk"),
+        ((NAMES + HUNK).replace(b"\n", b"\r"), "CR alone"),
+        ((NAMES + HUNK).replace(b"\n", b"  \n"), "only in spaces or tabs"),
         (NAMES + HUNK[:-7], "do not match the counts"),
         (NAMES + HUNK + b"+c = 4\n", "more lines than"),
         (NAMES + HUNK + b"Binary files a/x and b/x differ\n", "binary file's new content"),

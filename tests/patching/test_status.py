@@ -19,7 +19,7 @@ def patch(header):
     [
         f"Issue [{URL}]",
         f"Submitted [{URL}]",
-        f"Backport [{URL}, in 2.0]",
+        f"Backport [{URL}]",
         "Inappropriate [only for our [own] runners]",
         "To upstream",
         "To upstream [waiting for a review]",
@@ -42,6 +42,8 @@ def test_the_five_values(value):
         (f"Upstream-Status: Submitted {URL}", "unknown", "Submitted [url]"),
         ("Upstream-Status:", "unknown", "one of"),
         ("Upstream-Status: Submitted", "detail", "needs a URL"),
+        (f"Upstream-Status: Issue [{URL}, maybe]", "detail", "alone in"),
+        (f"Upstream-Status: Issue [{URL}] # new", "detail", "follows the closing"),
         ("Upstream-Status: Issue [soon]", "detail", "needs a URL"),
         ("Upstream-Status: Inappropriate [ ]", "detail", "needs a reason"),
         ("Upstream-Status: Inappropriate [ours\nSigned-off-by: a [b]]", "detail", "never closed"),
@@ -69,8 +71,8 @@ def test_a_header_inside_the_diff_does_not_count():
         ("Backport [https://example.org/\n c/1]", f"Backport [{URL}]"),
         (f"Backport\n[{URL}]", f"Backport [{URL}]"),
         (f"Backport [\n  {URL}\n]", f"Backport [{URL}]"),
-        (f"Backport [{URL}\n{URL}]", f"Backport [{URL} {URL}]"),
-        (f"Backport [{URL}\nand one more]", f"Backport [{URL} and one more]"),
+        (f"To upstream [{URL}\n{URL}]", f"To upstream [{URL} {URL}]"),
+        (f"To upstream [{URL}\nand one more]", f"To upstream [{URL} and one more]"),
     ],
 )
 def test_wrapped_addresses(wrapped, whole):

@@ -9,17 +9,20 @@ from wheelgraph.explain.log import Block, Line
 
 _PROBE_FILE = (
     r"\bconftest(?:\.(?!py)\w+)?\b(?!\.py)|cmTC_[0-9a-f]|/TryCompile-|/CMakeTmp/|meson-private/tmp"
-    r"|\bflag_?check\.|/distutils/checks/|\b_configtest\."
+    r"|\bflag_?check\.|/distutils/checks/|\b_configtest\.|\btest_flags\.c"
+    r"|/tmp/tmp\w+(?:/(?:test|check|probe|main)\w*)?\.(?:c|cc|cpp)\b"
 )
 _QUIET = re.compile(
     r"^(?:-- |\+{1,3} |==> (?!.*(?:killed by|timed out))|\d* *\| "
     r"|##\[(?:group|warning|debug)"
-    r"|# *(?:error|include)\b|(?:configure:\d+: )?checking (?!.*: error: )"
+    r"|# *(?:error|include)\b"
+    r"|(?:configure:\d+: )?checking (?!.*(?:: error: |Invalid configuration))"
     r"|(?:echo|printf|raise|grep) "
     r"|\[?(?:WARN(?:ING)?|[Ww]arning|DEBUG|DEPRECATION|[Nn]ote|hint)\b|ignore line: )"
     r"|(?:^|[ :])(?:warning|WARNING|\w+Warning): |\d: note: |\(ignored\)$"
     r"|\b(?:PASSED|XFAIL|SKIPPED)\b|\.\.\. (?:ok|skipped.*|expected failure)$"
-    r"|(?i:\b(?:falling back|will retry|retrying|continuing without)\b)|" + _PROBE_FILE
+    r"|(?i:\b(?:falling back|will retry|retrying|continuing without)\b"
+    r"|[,;] (?:skipping|disabling|using) )|" + _PROBE_FILE
 )
 # A build system's own last word is never a probe's output, though a probe comes just before it.
 _CONCLUSION = re.compile(
@@ -42,9 +45,11 @@ _PROBE_ENDS = re.compile(
     r"|-- (?:Performing Test|Looking for) .* - (?:Failed|not found))$"
     r"|(?i:\b(?:falling back|fall(?:ing)?[ -]?back (?:to|is|will)|(?:continuing|building) without"
     r"|disabling|will not be used|(?:not (?:supported|available|found)|unavailable)\W+"
-    r"(?:so )?(?:skip|using|disabl|building))|^(?:\w+: )?(?:check|test|probe)\w* .*[.:] *no$)"
+    r"(?:so )?(?:skip|using|disabl|building))|^(?:\w+: )?(?:check|test|probe)\w* .*[.:] *no$"
+    r"|^[\w .=-]+ (?:not |un)(?:supported|available)(?: by [\w ]+)?\.?$"
+    r"|^(?:the )?compiler does not support )"
 )
-_STEP_FAILS = re.compile(r"\*\*\* |^error: command |^ninja: |^FAILED|^ERROR|^\[ *\d+(?:%|/\d+)\]")
+_STEP_FAILS = re.compile(r"\*\*\* |^error: command |^ninja: |^FAILED|^ERROR")
 _CMAKE_WARNING = re.compile(r"CMake (?:\w+ )?Warning")
 _FRAME = re.compile(r'File ".*", line \d+, ')
 
@@ -65,25 +70,28 @@ def is_harmless(block: Block, at: int, line: Line) -> bool:
         return True  # source code in a traceback
     if _under_cmake_warning(line, above):
         return True
-    if _TOOL_OUTPUT.search(line.text) and _follows_probe(above[:6]):
+    probe = _probe_above(above[:6]) if _TOOL_OUTPUT.search(line.text) else None
+    if probe and re.search(_PROBE_FILE, probe.text):
         return True
     for other in islice(block.after(at), 6):
         if _STEP_FAILS.search(other.text):
-            break
+            return False
         if _PROBE_ENDS.search(other.text):
             return True
-    return False
+        if _STEP_BEGINS.match(other.text):
+            break
+    return probe is not None
 
 
-def _follows_probe(above: list[Line]) -> bool:
+def _probe_above(above: list[Line]) -> Line | None:
     for other in above:
         step = _STEP_BEGINS.search(other.text)
         answered = step and step.start() > 0
         if _PROBE_BEGINS.search(other.text) and not answered:
-            return True
+            return other
         if step:
             break
-    return False
+    return None
 
 
 def _under_cmake_warning(line: Line, above: list[Line]) -> bool:

@@ -13,6 +13,7 @@ from functools import cached_property
 
 _QUOTES = re.compile("['`\u2018\u2019\u201c\u201d]")
 _LETTERS_ONLY = bytes(byte if bytes([byte]).islower() else ord(" ") for byte in range(256))
+_MAX_LEARNED = 1 << 20
 _TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{\d*,?\d*\}|.", re.DOTALL)
 # Numeric escapes, comments and verbose mode change what the characters after them mean.
 _OPAQUE = re.compile(r"\\[xuUN\d]|\(\?#|\(\?[a-zA-Z]*x")
@@ -66,19 +67,37 @@ class Sieve:
         self._clues = []
         for clue in set(clues):
             words = clue.translate(_LETTERS_ONLY).split(b" ")
-            # The first and last may be parts of longer words.
-            edges = sorted({words[0], words[-1]}, key=len, reverse=True)
+            edges = {word for word in (words[0], words[-1]) if len(word) > 2}
             self._clues.append((clue, set(words[1:-1]) - {b""}, edges))
+        # A clue's first and last words may be parts of longer ones. Those are learned once.
+        self._holders: dict[bytes, set[bytes]] = {
+            edge: set() for _, _, edges in self._clues for edge in edges
+        }
+        self._known: set[bytes] = set()
+        self._learned_bytes = 0
 
     def present(self, text: bytes) -> set[bytes]:
-        tokens = b" ".join(set(text.split()))
-        words = set(tokens.translate(_LETTERS_ONLY).split())
-        vocabulary = b" ".join(words)
+        words = set(b" ".join(set(text.split())).translate(_LETTERS_ONLY).split())
+        self._learn(words)
         return {
             clue
             for clue, inner, edges in self._clues
             if inner <= words
-            and all(edge in words or edge in vocabulary for edge in edges)
-            and all(part in tokens for part in clue.split())
+            and not any(self._holders[edge].isdisjoint(words) for edge in edges)
             and clue in text
         }
+
+    def _learn(self, words: set[bytes]) -> None:
+        if self._learned_bytes > _MAX_LEARNED:
+            self._known, self._learned_bytes = set(), 0
+            self._holders = {edge: set() for edge in self._holders}
+        new = words - self._known
+        self._known |= new
+        joined = b" ".join(new) + b" "
+        self._learned_bytes += len(joined)
+        for edge, holders in self._holders.items():
+            at = joined.find(edge)
+            while at >= 0:
+                stop = joined.find(b" ", at)
+                holders.add(joined[joined.rfind(b" ", 0, at) + 1 : stop])
+                at = joined.find(edge, stop)

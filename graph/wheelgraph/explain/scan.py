@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import tomllib
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import accumulate, islice
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from wheelgraph.explain.patterns import Pattern, Sieve, plain_quotes
 from wheelgraph.explain.signatures import DATA, RANKS, Signature, load_signatures
 
 _MAX_TEXT = 400
+_FLOOD = 20
 _CMAKE_ERROR = "CMake Error"
 
 
@@ -59,17 +61,20 @@ class _Rule:
     milestone: str = ""
 
 
+@cache
+def _milestones() -> list[_Rule]:
+    groups = tomllib.loads((DATA / "milestones.toml").read_text("utf-8"))
+    return [_Rule(Pattern(it), milestone=name) for name, group in groups.items() for it in group]
+
+
 class _Scanner:
     """Errors stay pending until the log shows that the build died of them, or went on."""
 
     def __init__(self, signatures: list[Signature]) -> None:
-        milestones = tomllib.loads((DATA / "milestones.toml").read_text("utf-8"))
         self._rules = [
             _Rule(it, signature) for signature in signatures for it in signature.patterns
         ]
-        self._rules += [
-            _Rule(Pattern(it), milestone=name) for name, group in milestones.items() for it in group
-        ]
+        self._rules += _milestones()
         self._ranks = {signature.id: RANKS.index(signature.rank) for signature in signatures}
         self._by_clue: dict[bytes, list[int]] = {}
         for index, rule in enumerate(self._rules):
@@ -84,11 +89,11 @@ class _Scanner:
         lower = block.data.lower()
         clues = self._sieve.present(lower)
         rules = self._rules_for(clues)
+        forgiving = [rule.milestone in ("progress", "success") for rule in rules]
+        if all(forgiving) and self._pending == _Evidence():
+            clues = set()
         # Once seen, an error need not be sought again, unless this block may forgive it.
-        if any(rule.milestone in ("progress", "success") for rule in rules):
-            sought = clues
-        else:
-            sought = {it for it in clues if not all(map(self._is_spent, self._rules_for([it])))}
+        sought = clues if any(forgiving) else set(filter(self._is_live, clues))
         counted = block.start
         for at in _places(block, lower, sought):
             self._number += block.data.count(b"\n", counted, at)
@@ -106,6 +111,9 @@ class _Scanner:
     def _rules_for(self, clues: Iterable[bytes]) -> list[_Rule]:
         indexes = {index for clue in clues for index in self._by_clue[clue]}
         return [self._rules[index] for index in sorted(indexes)]
+
+    def _is_live(self, clue: bytes) -> bool:
+        return not all(map(self._is_spent, self._rules_for([clue])))
 
     def _is_spent(self, rule: _Rule) -> bool:
         if rule.signature:
@@ -183,16 +191,20 @@ class _Scanner:
                     return
 
 
-def _places(block: Block, lower: bytes, clues: set[bytes]) -> Iterator[int]:
+def _places(block: Block, lower: bytes, clues: set[bytes]) -> list[int]:
     """One position in each line of the block that holds a clue, in order."""
-    found: dict[int, int] = {}
+    lines: dict[tuple[int, int], int] = {}
     for clue in clues:
         at = lower.find(clue, block.start)
         while 0 <= at < block.end:
-            begin, stop = block.span(at)
-            found.setdefault(begin, at)
-            at = lower.find(clue, max(stop - len(clue) + 1, at + 1))
-    return iter(sorted(found.values()))
+            span = block.span(at)
+            lines.setdefault(span, at)
+            at = lower.find(clue, max(span[1] - len(clue) + 1, at + 1))
+    # In a flood of lines that differ only in their numbers, the first and last few tell all.
+    alike: dict[bytes, list[int]] = {}
+    for (begin, stop), at in sorted(lines.items()):
+        alike.setdefault(lower[begin:stop].translate(None, b"0123456789"), []).append(at)
+    return sorted({at for places in alike.values() for at in places[:_FLOOD] + places[-_FLOOD:]})
 
 
 def _shortened(text: str) -> str:

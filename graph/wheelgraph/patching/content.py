@@ -150,6 +150,8 @@ def _mismatch(hunk: Hunk, name: str, lines: list[bytes]) -> WheelgraphError:
     old, whole = b"".join(hunk.side(b"-")), b"".join(lines)
     if old not in whole and old.replace(b"\r", b"") in whole.replace(b"\r", b""):
         return WheelgraphError(f"{problem}: their line endings (CRLF and LF) differ", REFRESH)
+    if old not in whole and b"".join(old.split()) in b"".join(whole.split()):
+        return WheelgraphError(f"{problem}: they differ only in spaces or tabs", REFRESH)
     return WheelgraphError(problem, REFRESH)
 
 

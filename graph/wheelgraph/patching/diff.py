@@ -94,6 +94,8 @@ def read_patch(path: Path) -> PatchFile:
     lines = split_lines(read_bytes(path).removeprefix(codecs.BOM_UTF8))
     if lines and not lines[-1].endswith(b"\n"):
         lines[-1] += b"\r\n" if lines[0].endswith(b"\r\n") else b"\n"
+    if len(lines) == 1 and b"\r@@ -" in lines[0]:
+        raise InputError(f"{path} ends its lines with CR alone", "save it with LF line endings")
     start = header_length(lines)
     if start == len(lines):
         raise InputError(f"{path} holds no unified diff", REMAKE)

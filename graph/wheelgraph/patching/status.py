@@ -29,7 +29,7 @@ _ELSEWHERE = {
     "inactive-upstream": "Inappropriate",
 }
 _CHOICES = f"write `{FIELD}:` and one of: {', '.join(FORMS.values())}"
-_URL = re.compile(r"https?://[^\s/\]]+")
+_URL = re.compile(r"https?://\S+")
 
 
 @dataclass(frozen=True)
@@ -135,8 +135,10 @@ def _value_fault(status: Status) -> tuple[str, str, str] | None:
     fix = f"write `{FIELD}: {FORMS[value]}`"
     if status.text.count("[") > status.text.count("]"):
         return "status-detail", f"the [ after {value} is never closed", fix
-    if value in _NEED_URL and not _URL.search(status.detail):
-        return "status-detail", f"{value} needs a URL in square brackets", fix
+    if value in _NEED_URL and not _URL.fullmatch(status.detail):
+        return "status-detail", f"{value} needs a URL, alone in square brackets", fix
+    if "[" in status.text and not status.text.endswith("]"):
+        return "status-detail", "text follows the closing ]", "move it to a line of its own"
     if value == "Inappropriate" and not status.detail:
         return "status-detail", f"{value} needs a reason in square brackets", fix
     return None
