@@ -30,7 +30,7 @@ PROGRAMS = ("bazel", "cc", "riscv64-linux-gnu-gcc")
 def release(tree: Path, wheels: Path) -> None:
     shutil.copytree(SOURCE / "python", tree)
     (tree / "tally/frontend.js").write_text("// made at release, by tools that riscv64 lacks\n")
-    compiler = ["cc", "-shared", "-fPIC", f"-I{SOURCE / 'elsewhere/bits'}", SOURCE / "tally.c"]
+    compiler = ["cc", "-shared", "-fPIC", f"-I{SOURCE}/elsewhere/bits", f"{SOURCE}/tally.c"]
     subprocess.run([*compiler, "-o", tree / "tally/libtally.so"], check=True)
     (info := tree / "tally-1.0.dist-info").mkdir()
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: tally\nVersion: 1.0\n")
