@@ -24,6 +24,10 @@ def plain_quotes(text: str) -> str:
     return _QUOTES.sub('"', text)
 
 
+def without_digits(text: bytes) -> bytes:
+    return text.translate(None, b"0123456789")
+
+
 @dataclass(frozen=True)
 class Pattern:
     source: str
@@ -61,12 +65,12 @@ def _literal_runs(source: str) -> Iterator[list[str]]:
 
 
 class Sieve:
-    """Tells which of many clues occur in a block of lower-case text."""
+    """Tells which of many clues occur in a block of lower-case text, digits aside."""
 
     def __init__(self, clues: Iterable[bytes]) -> None:
         self._clues = []
         for clue in set(clues):
-            words = clue.translate(_LETTERS_ONLY).split(b" ")
+            words = without_digits(clue).translate(_LETTERS_ONLY).split(b" ")
             edges = {word for word in (words[0], words[-1]) if len(word) > 2}
             self._clues.append((clue, set(words[1:-1]) - {b""}, edges))
         # A clue's first and last words may be parts of longer ones. Those are learned once.
@@ -77,14 +81,16 @@ class Sieve:
         self._learned_bytes = 0
 
     def present(self, text: bytes) -> set[bytes]:
-        words = set(b" ".join(set(text.split())).translate(_LETTERS_ONLY).split())
+        # Most of a long log is the same lines with other numbers.
+        text = b"\n".join(set(without_digits(text).split(b"\n")))
+        words = set(text.translate(_LETTERS_ONLY).split())
         self._learn(words)
         return {
             clue
             for clue, inner, edges in self._clues
             if inner <= words
             and not any(self._holders[edge].isdisjoint(words) for edge in edges)
-            and clue in text
+            and without_digits(clue) in text
         }
 
     def _learn(self, words: set[bytes]) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from wheelgraph.explain.log import Block, Line, read_blocks
 from wheelgraph.explain.noise import is_harmless, is_quiet
-from wheelgraph.explain.patterns import Pattern, Sieve, plain_quotes
+from wheelgraph.explain.patterns import Pattern, Sieve, plain_quotes, without_digits
 from wheelgraph.explain.signatures import DATA, RANKS, Signature, load_signatures
 
 _MAX_TEXT = 400
@@ -203,7 +203,7 @@ def _places(block: Block, lower: bytes, clues: set[bytes]) -> list[int]:
     # In a flood of lines that differ only in their numbers, the first and last few tell all.
     alike: dict[bytes, list[int]] = {}
     for (begin, stop), at in sorted(lines.items()):
-        alike.setdefault(lower[begin:stop].translate(None, b"0123456789"), []).append(at)
+        alike.setdefault(without_digits(lower[begin:stop]), []).append(at)
     return sorted({at for places in alike.values() for at in places[:_FLOOD] + places[-_FLOOD:]})
 
 

@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name, canonicalize_version
 from wheelgraph.errors import InputError
 from wheelgraph.files import write_atomically
 from wheelgraph.findings import Finding
+from wheelgraph.manifest.document import decode
 from wheelgraph.manifest.model import Recipe
 from wheelgraph.manifest.read import MANIFEST_FILE
 from wheelgraph.patching.content import guard_fix, lacks_guard
@@ -156,7 +157,7 @@ def _version(text: str) -> str:
 
 def _declared_names(project: Project) -> set[str]:
     """These include packages that no target enables, which the model leaves out."""
-    text = read_bytes(project.directory / MANIFEST_FILE).decode("utf-8-sig", "replace")
+    text = decode(content := read_bytes(project.directory / MANIFEST_FILE), len(content))
     try:
         return set(map(canonicalize_name, tomllib.loads(text).get("package", {})))
     except tomllib.TOMLDecodeError:
