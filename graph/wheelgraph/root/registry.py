@@ -80,7 +80,7 @@ class Layout:
                 return
             with tarfile.open(self._path) as tar:
                 member = next((it for it in tar if it.name.removeprefix("./") == name), None)
-                if (content := member and tar.extractfile(member)) is None:
+                if member is None or (content := tar.extractfile(member)) is None:
                     raise tarfile.ReadError("it has no such file")
                 yield from _chunks(content)
         except (OSError, EOFError, KeyError, tarfile.TarError) as error:
