@@ -1,4 +1,4 @@
-"""Each public method is one benchmark. It yields a label, the work, and what that is held against."""
+"""Each public method is one benchmark. It yields a label, the work and its yardstick."""
 
 from __future__ import annotations
 

@@ -64,7 +64,7 @@ jobs:
           AWS_SECRET_ACCESS_KEY: ${{ secrets.WHEELGRAPH_STORE_SECRET }}
           AWS_DEFAULT_REGION: ${{ vars.WHEELGRAPH_STORE_REGION || 'us-east-1' }}
           AWS_ENDPOINT_URL: ${{ vars.WHEELGRAPH_STORE_ENDPOINT }}
-        run: wheelgraph workflow --plan 8e856ecfce64814d --since "$SINCE"
+        run: wheelgraph workflow --plan 62df95342ffeedf4 --since "$SINCE"
 
   antlr4-python3-runtime-build:
     name: antlr4-python3-runtime-build
@@ -207,6 +207,141 @@ jobs:
       NODE: cmake-build
       NEEDS: ""
       DISK_GB: 4
+    steps: *node-steps
+
+  numpy-cp312-build:
+    name: numpy-cp312-build
+    needs: [plan]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'numpy-cp312-build') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: numpy-cp312-build
+      NEEDS: ""
+      DISK_GB: 1
+    steps: *node-steps
+
+  numpy-cp313-build:
+    name: numpy-cp313-build
+    needs: [plan]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'numpy-cp313-build') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: numpy-cp313-build
+      NEEDS: ""
+      DISK_GB: 1
+    steps: *node-steps
+
+  numpy-cp314-build:
+    name: numpy-cp314-build
+    needs: [plan]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'numpy-cp314-build') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: numpy-cp314-build
+      NEEDS: ""
+      DISK_GB: 1
+    steps: *node-steps
+
+  pyyaml-cp312-build:
+    name: pyyaml-cp312-build
+    needs: [plan]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'pyyaml-cp312-build') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: pyyaml-cp312-build
+      NEEDS: ""
+      DISK_GB: 1
+    steps: *node-steps
+
+  pyyaml-cp313-build:
+    name: pyyaml-cp313-build
+    needs: [plan]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'pyyaml-cp313-build') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: pyyaml-cp313-build
+      NEEDS: ""
+      DISK_GB: 1
+    steps: *node-steps
+
+  pyyaml-cp314-build:
+    name: pyyaml-cp314-build
+    needs: [plan]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'pyyaml-cp314-build') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: pyyaml-cp314-build
+      NEEDS: ""
+      DISK_GB: 1
+    steps: *node-steps
+
+  sentencepiece-cp312-build:
+    name: sentencepiece-cp312-build
+    needs: [plan]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'sentencepiece-cp312-build') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: sentencepiece-cp312-build
+      NEEDS: ""
+      DISK_GB: 1
+    steps: *node-steps
+
+  sentencepiece-cp313-build:
+    name: sentencepiece-cp313-build
+    needs: [plan]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'sentencepiece-cp313-build') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: sentencepiece-cp313-build
+      NEEDS: ""
+      DISK_GB: 1
+    steps: *node-steps
+
+  sentencepiece-cp314-build:
+    name: sentencepiece-cp314-build
+    needs: [plan]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'sentencepiece-cp314-build') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: sentencepiece-cp314-build
+      NEEDS: ""
+      DISK_GB: 1
     steps: *node-steps
 
   torch-cp312-fetch:
@@ -434,6 +569,141 @@ jobs:
       DISK_GB: 4
     steps: *node-steps
 
+  numpy-cp312-smoke:
+    name: numpy-cp312-smoke
+    needs: [plan, numpy-cp312-build]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'numpy-cp312-smoke') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: numpy-cp312-smoke
+      NEEDS: numpy-cp312-build
+      DISK_GB: 1
+    steps: *node-steps
+
+  numpy-cp313-smoke:
+    name: numpy-cp313-smoke
+    needs: [plan, numpy-cp313-build]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'numpy-cp313-smoke') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: numpy-cp313-smoke
+      NEEDS: numpy-cp313-build
+      DISK_GB: 1
+    steps: *node-steps
+
+  numpy-cp314-smoke:
+    name: numpy-cp314-smoke
+    needs: [plan, numpy-cp314-build]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'numpy-cp314-smoke') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: numpy-cp314-smoke
+      NEEDS: numpy-cp314-build
+      DISK_GB: 1
+    steps: *node-steps
+
+  pyyaml-cp312-smoke:
+    name: pyyaml-cp312-smoke
+    needs: [plan, pyyaml-cp312-build]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'pyyaml-cp312-smoke') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: pyyaml-cp312-smoke
+      NEEDS: pyyaml-cp312-build
+      DISK_GB: 1
+    steps: *node-steps
+
+  pyyaml-cp313-smoke:
+    name: pyyaml-cp313-smoke
+    needs: [plan, pyyaml-cp313-build]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'pyyaml-cp313-smoke') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: pyyaml-cp313-smoke
+      NEEDS: pyyaml-cp313-build
+      DISK_GB: 1
+    steps: *node-steps
+
+  pyyaml-cp314-smoke:
+    name: pyyaml-cp314-smoke
+    needs: [plan, pyyaml-cp314-build]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'pyyaml-cp314-smoke') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: pyyaml-cp314-smoke
+      NEEDS: pyyaml-cp314-build
+      DISK_GB: 1
+    steps: *node-steps
+
+  sentencepiece-cp312-smoke:
+    name: sentencepiece-cp312-smoke
+    needs: [plan, sentencepiece-cp312-build]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'sentencepiece-cp312-smoke') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: sentencepiece-cp312-smoke
+      NEEDS: sentencepiece-cp312-build
+      DISK_GB: 1
+    steps: *node-steps
+
+  sentencepiece-cp313-smoke:
+    name: sentencepiece-cp313-smoke
+    needs: [plan, sentencepiece-cp313-build]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'sentencepiece-cp313-smoke') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: sentencepiece-cp313-smoke
+      NEEDS: sentencepiece-cp313-build
+      DISK_GB: 1
+    steps: *node-steps
+
+  sentencepiece-cp314-smoke:
+    name: sentencepiece-cp314-smoke
+    needs: [plan, sentencepiece-cp314-build]
+    if: >-
+      ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
+      && contains(fromJSON(needs.plan.outputs.sessions), 'sentencepiece-cp314-smoke') }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 360
+    permissions: *permissions
+    env:
+      NODE: sentencepiece-cp314-smoke
+      NEEDS: sentencepiece-cp314-build
+      DISK_GB: 1
+    steps: *node-steps
+
   torch-cp312-smoke:
     name: torch-cp312-smoke
     needs: [plan, torch-cp312-fetch]
@@ -526,7 +796,7 @@ jobs:
 
   executorch-cp312-build:
     name: executorch-cp312-build
-    needs: [plan, cmake-build, torch-cp312-fetch, zstd-cp312-build]
+    needs: [plan, cmake-build, pyyaml-cp312-build, torch-cp312-fetch, zstd-cp312-build]
     if: >-
       ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
       && contains(fromJSON(needs.plan.outputs.sessions), 'executorch-cp312-build') }}
@@ -535,13 +805,13 @@ jobs:
     permissions: *permissions
     env:
       NODE: executorch-cp312-build
-      NEEDS: cmake-build|torch-cp312-fetch|zstd-cp312-build
+      NEEDS: cmake-build|pyyaml-cp312-build|torch-cp312-fetch|zstd-cp312-build
       DISK_GB: 20
     steps: *node-steps
 
   executorch-cp313-build:
     name: executorch-cp313-build
-    needs: [plan, cmake-build, torch-cp313-fetch, zstd-cp313-build]
+    needs: [plan, cmake-build, pyyaml-cp313-build, torch-cp313-fetch, zstd-cp313-build]
     if: >-
       ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
       && contains(fromJSON(needs.plan.outputs.sessions), 'executorch-cp313-build') }}
@@ -550,13 +820,13 @@ jobs:
     permissions: *permissions
     env:
       NODE: executorch-cp313-build
-      NEEDS: cmake-build|torch-cp313-fetch|zstd-cp313-build
+      NEEDS: cmake-build|pyyaml-cp313-build|torch-cp313-fetch|zstd-cp313-build
       DISK_GB: 20
     steps: *node-steps
 
   executorch-cp314-build:
     name: executorch-cp314-build
-    needs: [plan, cmake-build, torch-cp314-fetch, zstd-cp314-build]
+    needs: [plan, cmake-build, pyyaml-cp314-build, torch-cp314-fetch, zstd-cp314-build]
     if: >-
       ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
       && contains(fromJSON(needs.plan.outputs.sessions), 'executorch-cp314-build') }}
@@ -565,7 +835,7 @@ jobs:
     permissions: *permissions
     env:
       NODE: executorch-cp314-build
-      NEEDS: cmake-build|torch-cp314-fetch|zstd-cp314-build
+      NEEDS: cmake-build|pyyaml-cp314-build|torch-cp314-fetch|zstd-cp314-build
       DISK_GB: 20
     steps: *node-steps
 
@@ -631,7 +901,7 @@ jobs:
 
   executorch-cp312-smoke:
     name: executorch-cp312-smoke
-    needs: [plan, antlr4-python3-runtime-build, torch-cp312-fetch, executorch-cp312-build, pytorch-tokenizers-cp312-build]
+    needs: [plan, antlr4-python3-runtime-build, numpy-cp312-build, pyyaml-cp312-build, sentencepiece-cp312-build, torch-cp312-fetch, executorch-cp312-build, pytorch-tokenizers-cp312-build]
     if: >-
       ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
       && contains(fromJSON(needs.plan.outputs.sessions), 'executorch-cp312-smoke') }}
@@ -640,13 +910,13 @@ jobs:
     permissions: *permissions
     env:
       NODE: executorch-cp312-smoke
-      NEEDS: antlr4-python3-runtime-build|torch-cp312-fetch|executorch-cp312-build|pytorch-tokenizers-cp312-build
+      NEEDS: antlr4-python3-runtime-build|numpy-cp312-build|pyyaml-cp312-build|sentencepiece-cp312-build|torch-cp312-fetch|executorch-cp312-build|pytorch-tokenizers-cp312-build
       DISK_GB: 20
     steps: *node-steps
 
   executorch-cp313-smoke:
     name: executorch-cp313-smoke
-    needs: [plan, antlr4-python3-runtime-build, torch-cp313-fetch, executorch-cp313-build, pytorch-tokenizers-cp313-build]
+    needs: [plan, antlr4-python3-runtime-build, numpy-cp313-build, pyyaml-cp313-build, sentencepiece-cp313-build, torch-cp313-fetch, executorch-cp313-build, pytorch-tokenizers-cp313-build]
     if: >-
       ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
       && contains(fromJSON(needs.plan.outputs.sessions), 'executorch-cp313-smoke') }}
@@ -655,13 +925,13 @@ jobs:
     permissions: *permissions
     env:
       NODE: executorch-cp313-smoke
-      NEEDS: antlr4-python3-runtime-build|torch-cp313-fetch|executorch-cp313-build|pytorch-tokenizers-cp313-build
+      NEEDS: antlr4-python3-runtime-build|numpy-cp313-build|pyyaml-cp313-build|sentencepiece-cp313-build|torch-cp313-fetch|executorch-cp313-build|pytorch-tokenizers-cp313-build
       DISK_GB: 20
     steps: *node-steps
 
   executorch-cp314-smoke:
     name: executorch-cp314-smoke
-    needs: [plan, antlr4-python3-runtime-build, torch-cp314-fetch, executorch-cp314-build, pytorch-tokenizers-cp314-build]
+    needs: [plan, antlr4-python3-runtime-build, numpy-cp314-build, pyyaml-cp314-build, sentencepiece-cp314-build, torch-cp314-fetch, executorch-cp314-build, pytorch-tokenizers-cp314-build]
     if: >-
       ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
       && contains(fromJSON(needs.plan.outputs.sessions), 'executorch-cp314-smoke') }}
@@ -670,13 +940,13 @@ jobs:
     permissions: *permissions
     env:
       NODE: executorch-cp314-smoke
-      NEEDS: antlr4-python3-runtime-build|torch-cp314-fetch|executorch-cp314-build|pytorch-tokenizers-cp314-build
+      NEEDS: antlr4-python3-runtime-build|numpy-cp314-build|pyyaml-cp314-build|sentencepiece-cp314-build|torch-cp314-fetch|executorch-cp314-build|pytorch-tokenizers-cp314-build
       DISK_GB: 20
     steps: *node-steps
 
   pytorch-tokenizers-cp312-smoke:
     name: pytorch-tokenizers-cp312-smoke
-    needs: [plan, pytorch-tokenizers-cp312-build]
+    needs: [plan, pyyaml-cp312-build, sentencepiece-cp312-build, pytorch-tokenizers-cp312-build]
     if: >-
       ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
       && contains(fromJSON(needs.plan.outputs.sessions), 'pytorch-tokenizers-cp312-smoke') }}
@@ -685,13 +955,13 @@ jobs:
     permissions: *permissions
     env:
       NODE: pytorch-tokenizers-cp312-smoke
-      NEEDS: pytorch-tokenizers-cp312-build
+      NEEDS: pyyaml-cp312-build|sentencepiece-cp312-build|pytorch-tokenizers-cp312-build
       DISK_GB: 3
     steps: *node-steps
 
   pytorch-tokenizers-cp313-smoke:
     name: pytorch-tokenizers-cp313-smoke
-    needs: [plan, pytorch-tokenizers-cp313-build]
+    needs: [plan, pyyaml-cp313-build, sentencepiece-cp313-build, pytorch-tokenizers-cp313-build]
     if: >-
       ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
       && contains(fromJSON(needs.plan.outputs.sessions), 'pytorch-tokenizers-cp313-smoke') }}
@@ -700,13 +970,13 @@ jobs:
     permissions: *permissions
     env:
       NODE: pytorch-tokenizers-cp313-smoke
-      NEEDS: pytorch-tokenizers-cp313-build
+      NEEDS: pyyaml-cp313-build|sentencepiece-cp313-build|pytorch-tokenizers-cp313-build
       DISK_GB: 3
     steps: *node-steps
 
   pytorch-tokenizers-cp314-smoke:
     name: pytorch-tokenizers-cp314-smoke
-    needs: [plan, pytorch-tokenizers-cp314-build]
+    needs: [plan, pyyaml-cp314-build, sentencepiece-cp314-build, pytorch-tokenizers-cp314-build]
     if: >-
       ${{ !cancelled() && !failure() && !contains(needs.*.result, 'cancelled')
       && contains(fromJSON(needs.plan.outputs.sessions), 'pytorch-tokenizers-cp314-smoke') }}
@@ -715,7 +985,7 @@ jobs:
     permissions: *permissions
     env:
       NODE: pytorch-tokenizers-cp314-smoke
-      NEEDS: pytorch-tokenizers-cp314-build
+      NEEDS: pyyaml-cp314-build|sentencepiece-cp314-build|pytorch-tokenizers-cp314-build
       DISK_GB: 3
     steps: *node-steps
 
@@ -774,6 +1044,15 @@ jobs:
       - cffi-cp313-build
       - cffi-cp314-build
       - cmake-build
+      - numpy-cp312-build
+      - numpy-cp313-build
+      - numpy-cp314-build
+      - pyyaml-cp312-build
+      - pyyaml-cp313-build
+      - pyyaml-cp314-build
+      - sentencepiece-cp312-build
+      - sentencepiece-cp313-build
+      - sentencepiece-cp314-build
       - torch-cp312-fetch
       - torch-cp313-fetch
       - torch-cp314-fetch
@@ -789,6 +1068,15 @@ jobs:
       - cmake-cp312-smoke
       - cmake-cp313-smoke
       - cmake-cp314-smoke
+      - numpy-cp312-smoke
+      - numpy-cp313-smoke
+      - numpy-cp314-smoke
+      - pyyaml-cp312-smoke
+      - pyyaml-cp313-smoke
+      - pyyaml-cp314-smoke
+      - sentencepiece-cp312-smoke
+      - sentencepiece-cp313-smoke
+      - sentencepiece-cp314-smoke
       - torch-cp312-smoke
       - torch-cp313-smoke
       - torch-cp314-smoke

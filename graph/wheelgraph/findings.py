@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from typing import Literal
 
 
@@ -22,3 +22,8 @@ class Finding:
 
 def has_errors(findings: Iterable[Finding]) -> bool:
     return any(finding.severity == "error" for finding in findings)
+
+
+def allowing(ids: Collection[str], findings: Iterable[Finding]) -> list[Finding]:
+    """The findings, with those that have one of `ids` made warnings."""
+    return [replace(each, severity="warning") if each.id in ids else each for each in findings]

@@ -72,8 +72,15 @@ def test_an_interpreter_that_the_root_lacks_comes_through_uv(
     arch = host_architecture().name
     shutil.copy(archive, index.folder)
     build = {
-        "name": "cpython", "arch": {"family": arch, "variant": None}, "os": "linux",
-        "libc": "gnu", "major": 3, "minor": 13, "patch": 5, "prerelease": "", "variant": None,
+        "name": "cpython",
+        "arch": {"family": arch, "variant": None},
+        "os": "linux",
+        "libc": "gnu",
+        "major": 3,
+        "minor": 13,
+        "patch": 5,
+        "prerelease": "",
+        "variant": None,
         "url": index.file_url(archive),
         "sha256": hashlib.sha256(archive.read_bytes()).hexdigest(),
     }

@@ -66,7 +66,7 @@ def test_another_version_is_refused_unless_the_recipe_fixes_it(project):
 
 def test_settings_are_text_but_for_the_known_placeholders(project):
     text = "$(touch x) '\"; ${{ version }} ${version} {unknown}"
-    check = f"import os; assert os.environ['A'] == {text + '1.0'!r}; assert settings == {{'b': ['1.0']}}"
+    check = f"import os; assert (os.environ['A'], settings) == {text + '1.0', {'b': ['1.0']}}"
     settings = {"env": {"A": text + "{version}"}, "config_settings": {"b": ["{version}"]}}
     project.add("demo", {"before": check}, **settings)
     assert len(project.passes()) == 2

@@ -91,5 +91,8 @@ def test_a_symbol_that_a_dependency_overrides_is_caught_by_the_audit(project):
     project.add("core", {**core, "before": shared_library("core/libc10.so", code)})
     source = native("demo", "return PyLong_FromLong(cpuinfo_initialize());", code)
     project.add("demo", source, build_requires=["core"])
-    done = project.nox("-s", BUILD)
-    assert "cpuinfo_initialize" in done.stderr
+    said = project.fails("-s", BUILD)
+    assert "cpuinfo_initialize" in said
+    assert "[overridden-symbol]" in said
+    project.declare("demo", audit_allow=["overridden-symbol"])
+    assert project.passes("-s", BUILD) == {BUILD}

@@ -22,7 +22,7 @@ from packaging.tags import Tag
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from wheelgraph.cli.output import add_json_flag, print_findings
-from wheelgraph.findings import Finding
+from wheelgraph.findings import Finding, allowing
 from wheelgraph.manifest.model import Name, Recipe
 from wheelgraph.manifest.read import MANIFEST_FILE
 from wheelgraph.project import Project
@@ -71,15 +71,16 @@ def _audit(wheel: Path, args: argparse.Namespace, *, in_project: bool) -> list[F
         name, tags = Name(archive.name), archive.tags
     platform, exclude, dependencies = None, args.exclude, args.dependency
     native, source = args.native, args.source
+    allowed: tuple[str, ...] = ()
     project = _project_for(tags, args) if in_project else None
     if project and (recipe := project.manifest.recipes[project.target.name].get(name)):
-        platform = project.target.platform
+        platform, allowed = project.target.platform, recipe.audit_allow
         exclude = [*exclude, *recipe.repair.exclude]
         dependencies = [*dependencies, *_built_dependencies(project, recipe, tags)]
         native = native or bool(recipe.native)
         if not source and recipe.source.path and (project.directory / recipe.source.path).is_dir():
             source = project.directory / recipe.source.path
-    return audit(
+    findings = audit(
         wheel,
         platform=platform,
         exclude=exclude,
@@ -87,6 +88,7 @@ def _audit(wheel: Path, args: argparse.Namespace, *, in_project: bool) -> list[F
         expect_native=native,
         source=source,
     )
+    return allowing(allowed, findings)
 
 
 def _project_for(tags: frozenset[Tag], args: argparse.Namespace) -> Project:

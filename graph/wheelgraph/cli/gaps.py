@@ -32,6 +32,7 @@ _HEADINGS = {
     "sdist": "Need building from an sdist",
     "recipe": "Declared in packages.toml",
     "link": "Required by URL, and not followed",
+    "unreached": "From an `index-for` index that did not answer",
     "wheel": "Have a wheel for the target",
     "pure": "Pure",
 }

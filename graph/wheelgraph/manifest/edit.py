@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
+import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,33 @@ _BOM = "\ufeff"
 _LONGEST_LIST = 76
 
 
+def _in_written_order(written: str, unedited: str, edited: str) -> str:
+    """tomlkit gathers `[[arrays]]` that were written interleaved. Carry only the edits over."""
+    lines, before, after = (text.splitlines(True) for text in (written, unedited, edited))
+    unplaced = dict(enumerate(lines))
+    place: dict[int, int] = {}
+    # Lines were only moved, so match them up in runs, longest first.
+    while unplaced:
+        loose = [line if n not in place else None for n, line in enumerate(before)]
+        free = [unplaced.get(n, "") for n in range(len(lines))]
+        run = difflib.SequenceMatcher(None, loose, free, autojunk=False).find_longest_match()
+        if not run.size:
+            return edited
+        for step in range(run.size):
+            place[run.a + step] = run.b + step
+            del unplaced[run.b + step]
+    for tag, start, end, first, last in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        if tag != "equal":
+            for number in range(start, end):
+                lines[place[number]] = ""
+            lines[place[max(end - 1, 0)]] += "".join(after[first:last])
+    merged = "".join(lines)
+    with contextlib.suppress(tomllib.TOMLDecodeError):
+        if tomllib.loads(merged) == tomllib.loads(edited):
+            return merged
+    return edited
+
+
 class ManifestEditor:
     """Edits a file that `parse_manifest` accepts. Nothing reaches the disk before `save`."""
 
@@ -27,12 +56,16 @@ class ManifestEditor:
         self._original = self._path.read_bytes().decode()
         self._crlf = self._original.count("\r\n") == self._original.count("\n") > 0
         text = self._original.removeprefix(_BOM)
-        self._document = tomlkit.parse(text.replace("\r\n", "\n") if self._crlf else text)
+        self._written = text.replace("\r\n", "\n") if self._crlf else text
+        self._document = tomlkit.parse(self._written)
+        self._unedited = self._document.as_string()
         self._appended: list[str] = []
 
     @property
     def text(self) -> str:
         text = self._document.as_string()
+        if self._unedited != self._written:
+            text = _in_written_order(self._written, self._unedited, text)
         for table in self._appended:
             text += "\n" * (0 if text.endswith("\n\n") else 1 if text.endswith("\n") else 2) + table
         bom = _BOM if self._original.startswith(_BOM) else ""

@@ -212,6 +212,7 @@ class Recipe:
         "and `abi` is not `py3`.",
         None,
     )
+    audit_allow: tuple[str, ...] = key("Ids of audit errors to take as warnings.", ())
     smoke: Smoke = key("How the installed wheel is tested.", Smoke(), feeds="smoke")
     runner: str | None = key("The CI runner label. Omitted: the target's.", None, feeds="nothing")
     timeout: int | None = key("Minutes in CI. Omitted: the target's.", None, feeds="nothing")

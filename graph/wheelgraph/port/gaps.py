@@ -108,7 +108,7 @@ def _index_note(
     candidate: Candidate[Offer], solution: Solution[Offer], catalogue: Catalogue, on: Interpreter
 ) -> str:
     offer = candidate.origin
-    if offer.status in ("pure", "link"):
+    if offer.status in ("pure", "link", "unreached"):
         return ""
     if candidate.version is None:
         return "on no index"

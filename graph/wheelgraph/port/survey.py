@@ -11,14 +11,14 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from wheelgraph.errors import InputError
+from wheelgraph.errors import InputError, UnreachableError
 from wheelgraph.index.pages import IndexFile, python_satisfies
 from wheelgraph.index.releases import Release, installable, what_exists
 from wheelgraph.index.solver import Candidate, Solution, applies, solve
 from wheelgraph.manifest.model import Name, Recipe
 from wheelgraph.port.catalogue import Catalogue, Interpreter
 
-Status = Literal["recipe", "wheel", "pure", "sdist", "no-source", "link"]
+Status = Literal["recipe", "wheel", "pure", "sdist", "no-source", "link", "unreached"]
 
 # Each release that is tried may cost the download of an sdist.
 _MOST_BUILDS_TRIED = 20
@@ -68,12 +68,23 @@ class Survey:
             yield Candidate(
                 name, release.version, Offer("recipe"), self.catalogue.requires(release)
             )
-        elif url:
-            yield Candidate(name, None, Offer("link"))
+        elif url or self._is_out_of_reach(name):
+            yield Candidate(name, None, Offer("link" if url else "unreached"))
         elif not self.catalogue.files(name, self.on.target):
             yield Candidate(name, None, Offer("no-source"))
         else:
             yield from self._from_index(name, self.catalogue.matching(name, specifier, self.on))
+
+    def _is_out_of_reach(self, name: str) -> bool:
+        """The file has settled where an `index-for` name comes from, so the rest can go on."""
+        if name not in self.on.target.index_for:
+            return False
+        try:
+            self.catalogue.files(name, self.on.target)
+        except UnreachableError as error:
+            self.catalogue.note(f"did not follow the requirements of {name}: {error.problem}")
+            return True
+        return False
 
     def prefetch(self, name: str, specifier: SpecifierSet) -> None:
         next(self.candidates(name, specifier, None), None)

@@ -13,6 +13,7 @@ from pathlib import Path
 from wheelgraph.archives import unpack
 from wheelgraph.errors import InputError
 from wheelgraph.manifest.pins import Pin
+from wheelgraph.root.interpreters import command_name
 from wheelgraph.root.machine import host_architecture
 from wheelgraph.root.sandbox import Sandbox
 from wheelgraph.root.site import HOST_TOOLS, Site
@@ -24,6 +25,13 @@ PACKAGES = ("cargo", "rustc")
 
 _CRATES = "https://static.crates.io/crates"
 _DEBIAN_CRATES = "/usr/share/cargo/registry"
+_NATIVE_RUSTC = """#!/bin/sh
+case " $* " in
+  *" -vV "* | *" --version "*) {rustc} "$@" | sed s/{host}/{target}/ ;;
+  *" --target"*) exec {rustc} "$@" ;;
+  *) exec {rustc} --target={target} "$@" ;;
+esac
+"""
 _MENTION = re.compile(r"""["']([^"'\s]*)Cargo\.toml["']""")
 
 
@@ -68,14 +76,20 @@ def accelerate(site: Site, sandbox: Sandbox) -> Sandbox:
     for arch, root in ((site.arch, ""), (host, HOST_TOOLS)):
         (libraries / arch.rust).symlink_to(f"{root}/usr/lib/rustlib/{arch.rust}")
     programs, sysroot = f"{HOST_TOOLS}/usr/bin", sandbox.inside(folder / "sysroot")
-    write_script(folder / "bin/rustc", [f"{programs}/rustc", f"--sysroot={sysroot}"])
-    write_script(folder / "bin/cargo", [f"{programs}/cargo"])
+    write_script(folder / "rustc", [f"{programs}/rustc", f"--sysroot={sysroot}"])
+    rustc = sandbox.inside(folder / "rustc")
+    # Only cargo may know that this is a cross build, since it must run macros in the compiler.
+    write_script(folder / "bin/cargo", [f"{programs}/env", f"RUSTC={rustc}", f"{programs}/cargo"])
+    script = _NATIVE_RUSTC.format(rustc=rustc, host=host.rust, target=site.arch.rust)
+    write_file(folder / "bin/rustc", script, executable=True)
     for name in ("as", "ld"):
         write_script(folder / "host" / name, [f"{programs}/{host.triple}-{name}"])
     options = [f"--sysroot={HOST_TOOLS}", f"-B{sandbox.inside(folder / 'host')}"]
     write_script(folder / "host/cc", [f"{programs}/{host.triple}-gcc", *options])
     host_cc = sandbox.inside(folder / "host/cc")
     settings = {"CARGO_BUILD_TARGET": site.arch.rust, "HOST_CC": host_cc}
+    # Python bindings do not ask an interpreter for its version in what they take for a cross build.
+    settings["PYO3_CROSS_PYTHON_VERSION"] = command_name(site.python.tag).removeprefix("python")
     settings[f"CARGO_TARGET_{host.rust.upper().replace('-', '_')}_LINKER"] = host_cc
     return sandbox.setting(settings).first_on_path(folder / "bin")
 

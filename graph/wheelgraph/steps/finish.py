@@ -9,6 +9,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from wheelgraph.errors import WheelgraphError
 from wheelgraph.files import sha256_file
+from wheelgraph.findings import allowing
 from wheelgraph.manifest.model import Recipe
 from wheelgraph.plan.interpreters import supported_tags
 from wheelgraph.root.site import Site
@@ -126,6 +127,7 @@ def _audit(bench: Workbench, wheel: Path) -> None:
         expect_native=native,
         source=bench.source,
     )
+    findings = allowing(recipe.audit_allow, findings)
     for finding in findings:
         if finding.severity == "warning":
             job.log.note(str(finding))
