@@ -87,3 +87,14 @@ def test_files_of_requirements_and_no_project(server, project):
 def test_bad_files(server, project, name, text, message):
     project.write(name, text)
     assert message in project.refuses("gaps", name)
+
+
+def test_an_index_for_one_name_that_does_not_answer_stops_neither_gaps_nor_add(
+    server, project, tmp_path
+):
+    with type(server)(tmp_path / "gone") as gone:
+        project.declare(f'index-for = {{ far = "{gone.url}" }}\n')
+    server.sdist("app", "1.0", requires=["far"])
+    assert ("far", None, "unreached", "cp312", "cp313") in rows(gaps(project, "app"))
+    assert "did not follow the requirements of far" in project.run("add", "app").err
+    assert list(project.recipes) == ["app"]

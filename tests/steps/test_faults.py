@@ -20,7 +20,8 @@ KILLER = Path(__file__).parents[1] / "fixtures" / "kill_points.py"
 
 
 def start(project, *args):
-    command = [sys.executable, "-m", "nox", *args]
+    # A shell starts background jobs with SIGINT ignored, and the tests may be one.
+    command = ["env", "--default-signal=INT", sys.executable, "-m", "nox", *args]
     return subprocess.Popen(
         command, cwd=project.folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     )

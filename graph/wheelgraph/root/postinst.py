@@ -30,8 +30,9 @@ def finish(
     write_file(tree / "etc/hosts", "127.0.0.1 localhost wheelgraph\n::1 localhost\n")
     _make_mount_points(tree, arch)
     libraries = [str(path) for path in tree.glob("usr/lib/python3*")]
-    if libraries:
-        byte_compile(byte_compiler or tree_python(tree, arch), libraries)
+    python = tree_python(tree, arch) if arch == host_architecture() else byte_compiler
+    if libraries and python:
+        byte_compile(python, libraries)
 
 
 def tree_python(tree: Path, arch: Architecture) -> list[str]:

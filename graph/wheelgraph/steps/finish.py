@@ -73,7 +73,7 @@ def _check_identity(recipe: Recipe, wheel: Path) -> None:
         name, version, _, _ = parse_wheel_filename(wheel.name)
     except InvalidWheelFilename as error:
         raise WheelgraphError(f"the backend wrote no valid wheel: {error}") from None
-    if name != recipe.name:
+    if str(name) != recipe.name:
         raise WheelgraphError(
             f"package.{recipe.name} built a wheel of {name}", f"call the table [package.{name}]"
         )

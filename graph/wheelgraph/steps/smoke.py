@@ -40,7 +40,7 @@ def smoke(job: Job) -> Outcome:
     if job.run.store.find_resolved(key):
         job.log.note("its resolved inputs are unchanged, so the earlier result stands")
         return Outcome(resolved_key=key)
-    env = {name: expand(value, values) for name, value in settings.env.items()}
+    env = {str(name): expand(value, values) for name, value in settings.env.items()}
     sandbox = environment.activate(site.sandbox).setting({"PYTHONFAULTHANDLER": "1", **env})
     if others := [name for name in settings.profiles if name not in _profiles(job)]:
         job.log.note(f"not run, as {site.arch.name} has no such processor: {', '.join(others)}")
