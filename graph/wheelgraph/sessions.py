@@ -7,11 +7,13 @@ import atexit
 import json
 import logging
 import os
+import re
 import sys
 import uuid
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -43,11 +45,14 @@ class _Invocation:
         if parent == str(os.getppid()) and "--no-dependencies" in sys.argv:
             return cls(**json.loads(inherited))
         # Nox does not tell a noxfile what was selected, so read the same options.
-        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        parser = argparse.ArgumentParser(add_help=False)
         parser.add_argument("-s", "-e", "--sessions", "--session", nargs="*")
         parser.add_argument("-k", "--keywords", "-t", "--tags", dest="filter", nargs="*")
         parser.add_argument("--no-dependencies", action="store_true")
-        args, _ = parser.parse_known_args(sys.argv[1:])
+        parser.add_argument(
+            "-r", "-R", "-N", "-v", "-x", "-ts", action="store_true"
+        )  # as in -rs NAME
+        args, _ = parser.parse_known_args(list(takewhile("--".__ne__, sys.argv[1:])))
         named = args.sessions or list(filter(None, os.environ.get("NOXSESSION", "").split(",")))
         invocation = cls(uuid.uuid4().hex, None if args.filter else named, not args.no_dependencies)
         os.environ[_PARENT] = f"{os.getpid()} {json.dumps(vars(invocation))}"
@@ -71,7 +76,8 @@ class _Sessions:
         """Say why `executorch-cp311` does not exist, where Nox would only say that it does not."""
         plan = self._project.plan
         for name in self._invocation.sessions or ():
-            if name.rpartition("-cp3")[0] in plan.recipes:
+            parts = re.fullmatch(r"(.+)-cp3\d+t?(-build|-fetch|-smoke)?", name)
+            if parts and parts[1] in plan.recipes:
                 plan.resolve(name)
 
     def _add(self, name: str, description: str, node: Node | None) -> None:

@@ -1,7 +1,10 @@
 """Real riscv64 builds in Debian's root."""
 
 import shutil
+import threading
 import zipfile
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 from commands import nox
@@ -109,11 +112,14 @@ def test_clang_and_lld_run_at_host_speed(riscv):
 
 
 def test_a_locked_root_builds_offline_with_no_package_lists(riscv, debian_cache):
-    riscv.add("demo", native("demo"))
+    riscv.add("demo", native("demo"), system_packages=["libyaml-dev"])
     assert riscv.wheelgraph("lock").returncode == 0
     lock = (riscv.folder / "wheelgraph.lock").read_text()
     assert "pool/main/g/gcc-14/" in lock
     assert "://" not in lock
+    riscv.declare("demo", system_packages=[])
+    assert "the lock does not hold" in riscv.fails("--", "--locked")
+    riscv.declare("demo", system_packages=["libyaml-dev"])
     (debian_cache / "apt").unlink()
     assert len(riscv.passes("--", "--locked", "--offline")) == 2
 
@@ -138,3 +144,28 @@ def test_the_backend_runs_at_host_speed_until_it_loads_target_code(riscv):
     assert machines() == [HOST, RISCV]
     riscv.declare("demo", host_python=False)
     assert machines() == [RISCV]
+
+
+def test_pip_running_as_riscv64_installs_from_the_generated_index(riscv):
+    riscv.add("lib", native("lib"))
+    riscv.passes()
+    assert riscv.wheelgraph("index").returncode == 0
+    handler = partial(SimpleHTTPRequestHandler, directory=riscv.folder / "site")
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        url = f"http://127.0.0.1:{server.server_port}/simple/"
+        pip = ["python", "-m", "pip", "--disable-pip-version-check", "install", "--target=/tmp"]
+        stages = [
+            {"name": "install", "run": [*pip, f"--index-url={url}", "lib"], "network": True},
+            {
+                "name": "use",
+                "run": ["sh", "-c", "cd /tmp; python -c 'import lib; print(lib.call())'"],
+            },
+        ]
+        try:
+            riscv.add("demo", build_requires=["pip"], stages=stages)
+            riscv.passes("-s", BUILD)
+        finally:
+            server.shutdown()
+    assert "_riscv64.whl" in riscv.log(BUILD)
+    assert "\n42\n" in riscv.log(BUILD)

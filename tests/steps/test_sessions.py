@@ -141,6 +141,12 @@ def test_a_wheel_must_cover_the_interpreters_that_its_abi_promises(tmp_path):
     assert "cannot be installed on cp399" in project.fails("-s", GOAL)
 
 
+def test_only_what_is_selected_is_checked_however_it_is_spelt(project):
+    project.add("demo")
+    project.add("broken", expect={"paths": ["absent"]})
+    assert project.passes("-rs", GOAL, "--", "--offline") == {BUILD, SMOKE}
+
+
 def test_nox_lists_normalised_names(project):
     project.add("Demo_Lib", abi="py3")
     listed = {row["session"] for row in json.loads(project.nox("-l", "--json").stdout)}

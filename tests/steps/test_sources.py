@@ -65,8 +65,9 @@ def test_the_index_sdist_is_patched_even_inside_another_repository(project, sdis
 
 
 def test_a_url_is_held_to_its_hash(project, index, sdist):
-    project.declare("demo", source={"url": index.file_url(sdist), "sha256": "0" * 64})
-    assert "has the wrong hash" in project.fails()
+    for place in ({"url": index.file_url(sdist)}, {"path": str(sdist)}):
+        project.declare("demo", source={**place, "sha256": "0" * 64})
+        assert "has the wrong hash" in project.fails()
     digest = hashlib.sha256(sdist.read_bytes()).hexdigest()
     project.declare("demo", source={"url": index.file_url(sdist), "sha256": digest})
     project.passes()
@@ -105,13 +106,16 @@ def test_further_sources_land_beside_a_folder_of_the_chosen_name(project, index,
         import pathlib
         assert pathlib.Path.cwd().name == "Chosen"
         assert pathlib.Path("vendor/tree/conf.py").is_file()
+        assert pathlib.Path("vendor/part/inner.h").is_file()
         assert pathlib.Path("downloads/demo-1.0.tar.gz").is_file()
     """
     url = index.file_url(sdist)
     extras = [
         {"url": url, "into": "vendor/tree"},
         {"url": url, "into": "downloads", "unpack": False},
+        {"path": "headers", "subdirectory": "include", "into": "vendor/part"},
     ]
+    project.write({"headers/include/inner.h": ""})
     project.add("app", {"before": check}, source_folder="Chosen", extra_sources=extras)
     project.passes()
     assert len(project.wheels) == 1

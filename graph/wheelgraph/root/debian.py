@@ -77,8 +77,8 @@ class Debian:
         locked: Sequence[Pin],
         byte_compiler: Sequence[str] = (),
     ) -> DebianTree:
-        """A tree that holds `names`: exactly the `locked` packages, if they cover them."""
-        if locked and set(names) <= {pin.name for pin in locked}:
+        """A tree that holds `names`: of the `locked` packages, if there are any."""
+        if locked:
             return self._tree(locked, byte_compiler)
         try:
             return self._tree(self.catalogue.resolve(names, kind), byte_compiler)

@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelgraph.errors import WheelgraphError
+from wheelgraph.root.mounts import HOST_TOOLS
 from wheelgraph.root.sandbox import Sandbox
-from wheelgraph.root.site import HOST_TOOLS, Site
+from wheelgraph.root.site import Site
 from wheelgraph.root.trees import write_file
 
 # Profiles that are a processor model: its architecture, and QEMU's name for it.

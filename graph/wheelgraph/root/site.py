@@ -3,36 +3,30 @@
 from __future__ import annotations
 
 import functools
-import logging
 import os
-import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from wheelgraph.errors import InputError, UnreachableError, WheelgraphError
+from wheelgraph.files import sha256_file
 from wheelgraph.index.downloads import Downloads
-from wheelgraph.manifest.model import Target
+from wheelgraph.manifest.model import InterpreterArchive, PythonTag, Target
 from wheelgraph.manifest.pins import Pin, PinKind
 from wheelgraph.root import interpreters
 from wheelgraph.root.debian import Debian, DebianTree, installed_owner
 from wheelgraph.root.image import Image, unpack_image
 from wheelgraph.root.interpreters import Interpreter
 from wheelgraph.root.machine import Architecture, architecture, host_architecture
+from wheelgraph.root.mounts import HOST_TOOLS, SYSTEM_PATH, host_path, sandbox_for
 from wheelgraph.root.postinst import tree_python
-from wheelgraph.root.sandbox import WORK, Sandbox, sandbox_problem
-
-logger = logging.getLogger("wheelgraph")
-
-HOST_TOOLS = "/run/host"
-SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+from wheelgraph.root.sandbox import Sandbox, sandbox_problem
+from wheelgraph.root.trees import digest_of
 
 # Debian packages leave out their dependencies on these, and manylinux promises the libraries.
 _BASE = ("base-files", "bash", "coreutils", "dash", "libc-bin", "libstdc++6", "libatomic1")
 QEMU_SUITE = "trixie"
-_HOST_FOLDERS = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "etc", "opt", "nix")
-_NETWORK_FILES = ("etc/resolv.conf", "etc/hosts", "etc/ssl/certs/ca-certificates.crt")
-_REPLACED = {"proc", "sys", "dev", "tmp", "run", WORK[1:], interpreters.ARCHIVE_PREFIX[1:]}
 
 
 @dataclass(frozen=True)
@@ -138,71 +132,45 @@ class Roots:
         tool_tree = debian = None
         if self.emulated or tools:
             source = self._debian(root.debian or QEMU_SUITE, host)
-            tool_tree = source.tree(["qemu-user", "python3", *tools], "tool", self._pins("tool"))
+            names, locked = {"qemu-user", "python3", *tools}, self._pins("tool")
+            covered = names <= {pin.name for pin in locked}
+            tool_tree = source.tree(names, "tool", locked if covered else ())
         pins = [*(tool_tree.pins if tool_tree else ()), *filter(None, [python.pin])]
         env = {"PATH": SYSTEM_PATH}
         if root.debian:
-            names = [*_BASE, *packages, *filter(None, [python.debian_package])]
+            names = {*_BASE, *packages, *filter(None, [python.debian_package])}
+            # The files alone cannot show that a package has been dropped from the recipe.
+            request = Pin("root", "(request)", "system-packages", digest_of(sorted(names)))
+            locked = [pin for pin in self._pins("root") if pin != request]
             compiler = tree_python(tool_tree.path, host) if tool_tree else ()
             source = self._debian(root.debian, self.arch)
-            debian = source.tree(names, "root", self._pins("root"), compiler)
+            debian = source.tree(names, "root", locked if request in self._locked else (), compiler)
             tree = debian.path
-            pins += debian.pins
+            pins += [request, *debian.pins]
         elif root.image:
             tree = self._image.tree
             env |= self._image.env
             pins.append(Pin("root", "image", "manifest", self._image.digest))
         else:
             tree = Path("/")
-            env["PATH"] = os.pathsep.join(_host_path())
-        sandbox = self._sandbox(work, tree, tool_tree, python).setting(env)
+            env["PATH"] = os.pathsep.join(host_path())
+        sandbox = sandbox_for(
+            work,
+            tree,
+            python,
+            tools=tool_tree.path if tool_tree else None,
+            emulate=self.arch if self.emulated else None,
+            private=(Path.home(), self._directory, self._cache),
+        ).setting(env)
         return Site(
             *(self.target, self.arch, self.emulated, tree, debian, tool_tree, python, sandbox),
             tuple(pins),
         )
 
-    def _sandbox(
-        self, work: Path, tree: Path, tools: DebianTree | None, python: Interpreter
-    ) -> Sandbox:
-        for name in ("home", "tmp"):
-            (work / name).mkdir(parents=True, exist_ok=True)
-        if problem := sandbox_problem():
-            _warn_uncontained(problem)
-            sandbox = Sandbox(work, None, {"TMPDIR": str(work / "tmp")})
-        else:
-            mounts = ["--proc", "/proc", "--dev", "/dev", "--ro-bind-try", "/sys", "/sys"]
-            mounts += ["--bind", str(work), WORK, "--bind", str(work / "tmp"), "/tmp"]
-            mounts += _tree_mounts(tree)
-            if self.target.root.is_host:
-                mounts += self._host_mounts()
-            if python.prefix and python.mount_point not in ("/", "/usr"):
-                mounts += ["--ro-bind", str(python.prefix), python.mount_point]
-            emulator = None
-            if tools:
-                mounts += ["--ro-bind", str(tools.path), HOST_TOOLS]
-            if tools and self.emulated:
-                emulator = (self.arch.name, str(tools.path / f"usr/bin/qemu-{self.arch.name}"))
-            online = tuple(_network_mounts(tree))
-            sandbox = Sandbox(work, tuple(mounts), network_mounts=online, emulator=emulator)
-        home = sandbox.inside(work / "home")
-        return sandbox.setting({"HOME": home, "USER": "builder", "LANG": "C.UTF-8", "TZ": "UTC"})
-
-    def _host_mounts(self) -> Iterator[str]:
-        """Hide private folders that lie within the system's, and show the programs on PATH."""
-        for private in (Path.home(), self._directory, self._cache):
-            if private.is_dir() and len(private.parts) > 2 and private.parts[1] in _HOST_FOLDERS:
-                yield from ("--tmpfs", str(private))
-        for folder in _host_path():
-            if Path(folder).parts[1] not in _HOST_FOLDERS:
-                yield from ("--ro-bind", folder, folder)
-
     def _interpreter_at_hand(self, tag: str) -> Interpreter | None:
         root, name = self.target.root, interpreters.command_name(tag)
-        locked = self._locked_interpreter(tag)
-        if pinned := self.target.interpreters.get(tag):  # type: ignore[call-overload]
-            url = pinned.url or (self._directory / pinned.path).as_uri()
-            digest = pinned.sha256 or (locked.digest if locked else None)
-            return interpreters.from_archive(tag, self._downloads.fetch(url, digest), self._cache)
+        if pinned := self.target.interpreters.get(PythonTag(tag)):
+            return interpreters.from_archive(tag, self._pinned_archive(tag, pinned), self._cache)
         if root.image:
             return interpreters.in_image(tag, self._image.tree)
         if root.debian is None:
@@ -212,6 +180,14 @@ class Roots:
         else:
             offered = self._debian(root.debian, self.arch).catalogue.offers(name)
         return Interpreter(tag, f"/usr/bin/{name}", debian_package=name) if offered else None
+
+    def _pinned_archive(self, tag: str, pinned: InterpreterArchive) -> Path:
+        if pinned.url is None:
+            file = self._directory / str(pinned.path)
+            return self._downloads.fetch(file.as_uri(), pinned.sha256 or sha256_file(file))
+        locked = self._locked_interpreter(tag)
+        held = locked.digest if locked and locked.file in unquote(pinned.url) else None
+        return self._downloads.fetch(pinned.url, pinned.sha256 or held)
 
     @functools.cached_property
     def _image(self) -> Image:
@@ -236,43 +212,3 @@ class Roots:
 
     def _locked_interpreter(self, tag: str) -> Pin | None:
         return next((pin for pin in self._pins("interpreter") if pin.name == tag), None)
-
-
-def _tree_mounts(tree: Path) -> Iterator[str]:
-    is_host = tree == Path("/")
-    for name in _HOST_FOLDERS if is_host else sorted(path.name for path in tree.iterdir()):
-        path = tree / name
-        if name in _REPLACED:
-            continue
-        if path.is_symlink():
-            yield from ("--symlink", str(path.readlink()), f"/{name}")
-        elif path.exists():
-            yield from ("--ro-bind", str(path), f"/{name}")
-
-
-def _network_mounts(tree: Path) -> Iterator[str]:
-    for file in _NETWORK_FILES:
-        # On a host, resolv.conf is often a link into /run, which the sandbox lacks.
-        if (place := (tree / file).resolve()).is_file() and place.is_relative_to(tree.resolve()):
-            yield from ("--ro-bind-try", f"/{file}", f"/{place.relative_to(tree.resolve())}")
-
-
-def _host_path() -> list[str]:
-    """The user's PATH, less what cannot work without the home folder or would expose it."""
-    own = Path(sys.prefix, "bin") if sys.prefix != sys.base_prefix else None
-    folders = [Path(folder) for folder in dict.fromkeys(os.get_exec_path())]
-    return [
-        str(folder)
-        for folder in folders
-        if folder.is_absolute() and folder.name in ("bin", "sbin") and folder != own
-        if os.path.isdir(folder)  # noqa: PTH112 (Path.is_dir raises on another user's folder)
-    ] or SYSTEM_PATH.split(":")
-
-
-@functools.cache
-def _warn_uncontained(problem: str) -> None:
-    logger.warning(
-        "builds run with no sandbox and can reach your files and the network, because %s. "
-        "Run `wheelgraph doctor`",
-        problem,
-    )

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from wheelgraph.errors import InputError
 from wheelgraph.root.machine import GIGABYTE, Architecture, host_architecture
+from wheelgraph.root.mounts import HOST_TOOLS
 from wheelgraph.root.sandbox import Sandbox
-from wheelgraph.root.site import HOST_TOOLS, Site
+from wheelgraph.root.site import Site
 from wheelgraph.root.trees import write_file
 
 # Their output does not depend on the machine. `uname` and bash (HOSTTYPE) stay the root's own.

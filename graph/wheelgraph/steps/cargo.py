@@ -15,8 +15,9 @@ from wheelgraph.errors import InputError
 from wheelgraph.manifest.pins import Pin
 from wheelgraph.root.interpreters import command_name
 from wheelgraph.root.machine import host_architecture
+from wheelgraph.root.mounts import HOST_TOOLS
 from wheelgraph.root.sandbox import Sandbox
-from wheelgraph.root.site import HOST_TOOLS, Site
+from wheelgraph.root.site import Site
 from wheelgraph.root.toolchain import write_script
 from wheelgraph.root.trees import write_file
 from wheelgraph.steps.job import Job

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from wheelgraph.errors import UnreachableError, WheelgraphError
@@ -30,28 +29,31 @@ def preflight(run: Run, nodes: Sequence[Node]) -> list[Finding]:
     journal.prepare(run.project.state)
     log = Log("preflight", journal.log_path(run.project.state, "preflight"))
     checks = _Checks()
-    with log.capturing(), ExitStack() as jobs:
+    with log.capturing():
         log.note(f"checking {len(pending)} of {len(nodes)} nodes")
-        benches = []
-        # In the order of their names, so that two runs cannot wait for each other's folders.
-        for node in sorted(pending, key=lambda node: node.session):
-            job = jobs.enter_context(run.job(node, log, "-preflight"))
-            if node.step == "build":
-                benches += checks.build(job)
-            elif node.step == "fetch":
-                checks.fetch(job)
-            else:
-                checks.smoke(job)
-        # Making a root takes a while, and cannot be of use until the network's faults are mended.
-        if not checks.unreachable:
-            for bench in benches:
-                checks.root(bench)
+        for node in pending:
+            with run.job(node, log, "-preflight") as job:
+                {"build": checks.build, "fetch": checks.fetch, "smoke": checks.smoke}[node.step](
+                    job
+                )
+        # Making a root takes a while, and is of no use until the network's faults are mended.
+        for node in () if checks.unreachable else checks.rooted:
+            with run.job(node, log, "-preflight") as job:
+                checks.root(job)
     return checks.findings()
+
+
+@dataclass
+class _SourceFacts:
+    requirements: list[str]
+    uses_rust: bool
 
 
 class _Checks:
     def __init__(self) -> None:
         self.unreachable = False
+        self.rooted: list[Node] = []  # the builds whose root can be checked
+        self._sources: dict[str, _SourceFacts | None] = {}
         self._found: dict[Finding, list[str]] = {}
 
     def findings(self) -> list[Finding]:
@@ -74,25 +76,33 @@ class _Checks:
         """Listing the checks may fail too, as when a patch cannot be downloaded."""
         self._passes(job, kind, lambda: [self._passes(job, kind, check) for check in checks])
 
-    def build(self, job: Job) -> list[Workbench]:
-        """Return the bench if its root can be checked."""
-        bench = Workbench(job)
+    def build(self, job: Job) -> None:
+        bench, name = Workbench(job), job.recipe.name
         self._passes(job, "disk", partial(_check_disk, job))
         has_python = self._passes(job, "interpreter", lambda: bench.python)
+        if name not in self._sources:  # A package's interpreters share its source.
+            self._sources[name] = self._source(bench, has_python)
+        if has_python and (facts := self._sources[name]):
+            resolve = partial(resolve_for, job, bench.roots.target, bench.python.tag, built=False)
+            self._passes(job, "requirement", partial(resolve, facts.requirements))
+            self.rooted.append(job.node)
+
+    def _source(self, bench: Workbench, has_python: bool) -> _SourceFacts | None:
+        job = bench.job
         if not self._passes(job, "source", bench.check_out):
-            return []
+            return None
         if has_python or not any(patch.compiler for patch in job.recipe.patches):
             self._each(job, "patch", bench.edits(None))
         self._each(job, "source", bench.source_checks())
-        if not has_python:
-            return []
-        resolve = partial(resolve_for, job, bench.roots.target, bench.python.tag, built=False)
-        self._passes(job, "requirement", lambda: resolve(bench.requirements()))
-        return [bench]
+        is_readable = self._passes(job, "source", bench.requirements)
+        return _SourceFacts(bench.requirements() if is_readable else [], bench.uses_rust)
 
-    def root(self, bench: Workbench) -> None:
-        if self._passes(bench.job, "root", lambda: bench.sandbox):
-            self._each(bench.job, "toolchain", bench.root_checks())
+    def root(self, job: Job) -> None:
+        bench, facts = Workbench(job), self._sources[job.recipe.name]
+        bench.uses_rust = bool(facts and facts.uses_rust)
+        bench.source.mkdir(parents=True)
+        if self._passes(job, "root", lambda: bench.sandbox):
+            self._each(job, "toolchain", bench.root_checks())
 
     def fetch(self, job: Job) -> None:
         recipe = job.recipe

@@ -28,7 +28,7 @@ def smoke(job: Job) -> Outcome:
     environment = Environment(job, site)
     environment.install(requirements(job))
     folder = job.work / "smoke"
-    runs = [("smoke", [environment.python, "-P", *_script(job, site.sandbox)])]
+    runs = [("smoke", [environment.python, *_script(job, site.sandbox)])]
     values = {"python": environment.python, "version": recipe.version, "arch": site.arch.name}
     values["site-packages"] = site.sandbox.inside(environment.site_packages)
     if settings.tests:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import shutil
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from wheelgraph.archives import unpack
 from wheelgraph.errors import InputError, UnreachableError, WheelgraphError
-from wheelgraph.files import sha256_file
+from wheelgraph.files import remove, sha256_file
 from wheelgraph.index.client import Index
 from wheelgraph.index.downloads import url_key
 from wheelgraph.index.transport import without_credentials
@@ -33,8 +34,21 @@ class Sources:
         """Put the source in `destination`, and the further sources where the recipe says."""
         pins = [self._get(recipe, recipe.source, recipe.name, destination, locked)]
         for extra in recipe.extra_sources:
-            folder = inner(destination, extra.into)
-            pins.append(self._get(recipe, extra, f"{recipe.name}/{extra.into}", folder, locked))
+            name, folder = f"{recipe.name}/{extra.into}", inner(destination, extra.into)
+            if extra.subdirectory is None:
+                pins.append(self._get(recipe, extra, name, folder, locked))
+                continue
+            with tempfile.TemporaryDirectory(dir=destination.parent) as scratch:
+                pins.append(self._get(recipe, extra, name, Path(scratch), locked))
+                part = inner(Path(scratch), extra.subdirectory)
+                if not part.is_dir():
+                    raise InputError(
+                        f"package.{recipe.name}.extra-sources: no folder {extra.subdirectory}",
+                        "correct `subdirectory`",
+                    )
+                remove(folder)
+                folder.parent.mkdir(parents=True, exist_ok=True)
+                part.rename(folder)
         return pins
 
     def download(
@@ -60,6 +74,10 @@ class Sources:
                 # No hash: in the SBOM it would make every edit, however idle, change the wheel.
                 return Pin("source", name, "", "")
             pin = Pin("source", name, "", sha256_file(file))
+            if source.sha256 not in (None, pin.digest):
+                raise WheelgraphError(
+                    f"{source.path} has the wrong hash: its sha256 is {pin.digest}"
+                )
         elif source.url:
             file, pin = self.download("source", name, source.url, source.sha256, locked)
         else:

@@ -39,10 +39,18 @@ class Workbench:
         self.job = job
         self.recipe = recipe = job.recipe
         self.roots = job.roots(on_host=recipe.on_host)
-        self.source = job.work / "src" / (recipe.source_folder or recipe.name)
         self.uses_backend = not (recipe.tool or recipe.graft)
         in_debian = self.roots.emulated and self.roots.target.root.debian is not None
         self.accelerated = in_debian and recipe.accelerate and job.run.accelerate
+
+    @property
+    def source(self) -> Path:
+        # Checked at each use, since a command may have put a link in its place.
+        return inner(self.job.work, f"src/{self.recipe.source_folder or self.recipe.name}")
+
+    @cached_property
+    def uses_rust(self) -> bool:
+        return bool(cargo.manifests(self.project))
 
     @property
     def project(self) -> Path:
@@ -65,7 +73,7 @@ class Workbench:
     @cached_property
     def site(self) -> Site:
         compiler, python = self.recipe.compiler, self.python
-        rust = cargo.PACKAGES if cargo.manifests(self.project) else ()
+        rust = cargo.PACKAGES if self.uses_rust else ()
         headers = [f"{python.debian_package}-dev"] if python.debian_package else []
         packages = [*toolchain.root_packages(compiler), *rust, *headers, *self.system_packages]
         tools = [*toolchain.host_packages(compiler, self.roots.arch), *rust]
@@ -108,7 +116,7 @@ class Workbench:
             cache=job.run.cache,
             ccache=f"{recipe.name}-{site.arch.name}" if job.run.ccache else "",
         )
-        if self.accelerated and cargo.manifests(self.project):
+        if self.accelerated and self.uses_rust:
             sandbox = cargo.accelerate(site, sandbox)
         for folder in (self.environment.folder, job.work / "programs"):
             folder.mkdir(exist_ok=True)
@@ -187,7 +195,7 @@ class Workbench:
         for actions in (self.edits(None), self.source_checks(), self.root_checks()):
             for action in actions:
                 action()
-        if cargo.manifests(self.project):
+        if self.uses_rust:
             self.sandbox = cargo.vendor(job, self.source, self.project, self.sandbox)
         for need, recipe in job.needs.items():
             for program in job.run.files_of(need) if recipe.tool else ():

@@ -1,0 +1,29 @@
+"""Imports point one way, as docs/architecture.md says."""
+
+import re
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[1] / "graph/wheelgraph"
+LAYERS = [
+    ["errors", "files", "findings", "archive_entries", "archives"],
+    ["manifest"],
+    ["plan"],
+    ["project", "history"],
+    ["index", "store", "wheels", "patching", "explain"],
+    ["root"],
+    ["steps"],
+    ["port", "publish", "ci", "report"],
+    ["cli", "sessions", "__init__", "__main__"],
+]
+HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
+
+
+def test_no_module_imports_from_a_layer_above_it():
+    upward = []
+    for file in PACKAGE.rglob("*.py"):
+        own = file.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        imported = re.findall(
+            r"(?m)^\s*(?:from|import) wheelgraph(?:\.| import )(\w+)", file.read_text()
+        )
+        upward += [(file.name, name) for name in imported if HEIGHT[name] > HEIGHT[own]]
+    assert upward == []
