@@ -12,8 +12,14 @@ import wheelgraph
 wheelgraph.register()
 
 EXAMPLES = sorted(path.parent.name for path in Path("examples").glob("*/noxfile.py"))
-# What the tests compile with, and the Debian or Ubuntu package for each.
-COMPILERS = {"g++": "g++", "make": "make", "riscv64-linux-gnu-gcc": "crossbuild-essential-riscv64"}
+# What the tests run, and the Debian or Ubuntu package for each.
+PROGRAMS = {
+    "cmake": "cmake",
+    "openssl": "openssl",
+    "g++": "g++",
+    "make": "make",
+    "riscv64-linux-gnu-gcc": "crossbuild-essential-riscv64",
+}
 
 
 @nox.session(default=False, reuse_venv=True)
@@ -28,7 +34,7 @@ def lint(session: nox.Session) -> None:
 @nox.session(default=False, reuse_venv=True)
 def tests(session: nox.Session) -> None:
     """Install what the tests need, and run them. Arguments after -- go to pytest."""
-    missing = [package for program, package in COMPILERS.items() if not shutil.which(program)]
+    missing = [package for program, package in PROGRAMS.items() if not shutil.which(program)]
     if not Path(sysconfig.get_config_var("INCLUDEPY"), "Python.h").exists():
         missing.append(f"python{sysconfig.get_python_version()}-dev")
     if missing:

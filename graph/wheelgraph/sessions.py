@@ -49,9 +49,8 @@ class _Invocation:
         parser.add_argument("-s", "-e", "--sessions", "--session", nargs="*")
         parser.add_argument("-k", "--keywords", "-t", "--tags", dest="filter", nargs="*")
         parser.add_argument("--no-dependencies", action="store_true")
-        parser.add_argument(
-            "-r", "-R", "-N", "-v", "-x", "-ts", action="store_true"
-        )  # as in -rs NAME
+        # Flags that can be joined to -s, or be mistaken for -t.
+        parser.add_argument("-r", "-R", "-N", "-v", "-x", "-ts", action="store_true")
         args, _ = parser.parse_known_args(list(takewhile("--".__ne__, sys.argv[1:])))
         named = args.sessions or list(filter(None, os.environ.get("NOXSESSION", "").split(",")))
         invocation = cls(uuid.uuid4().hex, None if args.filter else named, not args.no_dependencies)

@@ -114,6 +114,7 @@ class Environment:
         self.site_packages = self.folder / self._library
         self.python = site.sandbox.inside(self.folder / "bin/python")
         self.wheels: list[ResolvedWheel] = []
+        self._installed: list[tuple[Path, str]] | None = None
         # The host's interpreter does not see the root's own site-packages.
         usable = accelerate and job.recipe.host_python and site.python.debian_package
         self._host_python = site.host_python if usable and not job.in_root else None
@@ -147,6 +148,9 @@ class Environment:
     def install(self, requirements: Iterable[str]) -> None:
         """Make the environment hold exactly what `requirements` need."""
         chosen = self.choose(requirements)
+        if chosen == self._installed:
+            return
+        self._installed = chosen
         names = ", ".join(f"{wheel.name} {wheel.version}" for wheel in self.wheels)
         self._job.log.note(f"environment: {self._site.python.tag}, {names or 'empty'}")
         remove(self.folder)
