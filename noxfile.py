@@ -11,7 +11,7 @@ import wheelgraph
 
 wheelgraph.register()
 
-EXAMPLES = sorted(path.parent.name for path in Path("examples").glob("*/noxfile.py"))
+EXAMPLES = sorted(path.name for path in Path("examples").glob("*/"))
 # What the tests run, and the Debian or Ubuntu package for each.
 PROGRAMS = {
     "cmake": "cmake",
@@ -50,7 +50,8 @@ def tests(session: nox.Session) -> None:
 @nox.parametrize("name", EXAMPLES, ids=EXAMPLES)
 def example(session: nox.Session, name: str) -> None:
     """Build one project in examples/. These are real builds, of up to half an hour."""
-    session.run("nox", "--noxfile", f"examples/{name}/noxfile.py", *session.posargs)
+    session.chdir(Path("examples", name))
+    session.run(*(["python", "run.py"] if Path("run.py").exists() else ["nox"]), *session.posargs)
 
 
 @nox.session(default=False, venv_backend="none")

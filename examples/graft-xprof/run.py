@@ -1,6 +1,6 @@
 """Graft the native file of xprof's aarch64 wheel into its x86_64 wheel, and compare the two.
 
-    python examples/graft-xprof/graft.py
+    python examples/graft-xprof/run.py
 
 Downloads both wheels (64 MB) from the default index into wheelgraph's cache. Exits 1 if the
 grafted wheel's payload is not the aarch64 wheel's, or if it fails the audit.
