@@ -216,9 +216,15 @@ def find_program(site: Site, name: str) -> str | None:
 
 
 def _seat_script(seats: Sequence[range], folder: str) -> str:
-    """Runs a compiler once a seat is free. File locks, unlike tokens, come back after a kill."""
-    tries = []
+    """Runs a compiler once a seat is free. File locks, unlike tokens, come back after a kill.
+
+    Only the head of a queue looks for a seat. Otherwise a build whose next compiler starts the
+    moment that its last one ends would keep every other build waiting.
+    """
+    leave_queue = """sh -c 'flock -u 9; exec "$@" 9>&-' sh"""
+    lines = ["#!/bin/sh", f"exec 9>>{shlex.quote(f'{folder}/queue')}", "flock 9", "while :; do"]
     for seat in seats:
         locks = [f"flock -n -E {_SEAT_TAKEN} {shlex.quote(f'{folder}/{core}')}" for core in seat]
-        tries.append(f'  {" ".join(locks)} "$@"; s=$?; [ $s = {_SEAT_TAKEN} ] || exit $s\n')
-    return f"#!/bin/sh\nwhile :; do\n{''.join(tries)}  sleep 0.1\ndone\n"
+        lines.append(f'  {" ".join(locks)} {leave_queue} "$@"')
+        lines.append(f"  status=$?; [ $status = {_SEAT_TAKEN} ] || exit $status")
+    return "\n".join([*lines, "  sleep 0.03", "done", ""])

@@ -19,6 +19,7 @@ from wheelgraph.root.interpreters import Interpreter
 from wheelgraph.root.machine import core_count, memory_bytes
 from wheelgraph.root.sandbox import Sandbox
 from wheelgraph.root.site import Site
+from wheelgraph.root.trees import write_file
 from wheelgraph.steps import cargo, checks
 from wheelgraph.steps.backend import Backend, BuildSystem
 from wheelgraph.steps.environment import Environment
@@ -122,6 +123,9 @@ class Workbench:
             folder.mkdir(exist_ok=True)
         sandbox = self.environment.activate(sandbox).first_on_path(job.work / "programs")
         settings = {"SOURCE_DATE_EPOCH": str(EPOCH), "PYTHONHASHSEED": "0"}
+        # By default this folder is named for the interpreter, which spoils ccache's hits.
+        folders = f"[build]\nbuild_temp = build/temp.linux-{site.arch.name}\n"
+        settings["DIST_EXTRA_CONFIG"] = sandbox.inside(write_file(job.work / "build.cfg", folders))
         if recipe.source.git:
             # The tree is exported without its history, where this family of backends looks.
             settings["SETUPTOOLS_SCM_PRETEND_VERSION"] = recipe.version
