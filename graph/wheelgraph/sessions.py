@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, NoReturn
 import nox
 from filelock import FileLock
 
-from wheelgraph.errors import WheelgraphError
+from wheelgraph.errors import InputError, WheelgraphError
 from wheelgraph.files import write_atomically
 from wheelgraph.plan.nodes import Node
 from wheelgraph.project import Project
@@ -121,6 +121,8 @@ class _Sessions:
             self._run.offline |= "--offline" in session.posargs
             self._preflight(node)
             run_node(self._run, node)
+        except InputError as error:  # such as a store of a newer format: no node can run
+            _stop(error)
         except (WheelgraphError, OSError) as error:
             print(f"error: {error}", file=sys.stderr)
             session.error()

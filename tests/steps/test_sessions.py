@@ -7,7 +7,7 @@ import shutil
 import zipfile
 from pathlib import Path
 
-from projects import HOST, PYTHON, Project
+from projects import HOST, PYTHON, Project, write_files
 from snippets import native
 
 BUILD, SMOKE, GOAL = f"demo-{PYTHON}-build", f"demo-{PYTHON}-smoke", f"demo-{PYTHON}"
@@ -78,6 +78,14 @@ def test_bad_input_exits_2_with_no_traceback(project):
     assert done.returncode == 2
     assert "build-requires" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_store_of_a_newer_format_stops_the_run(project):
+    project.add("demo")
+    write_files(Path(os.environ["WHEELGRAPH_CACHE"]), {"store/format.json": '{"format": 999}'})
+    done = project.nox()
+    assert done.returncode == 2
+    assert done.stderr.count("999") == 1
 
 
 def test_an_interpreter_that_is_ruled_out_is_explained(project):
