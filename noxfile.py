@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -51,10 +52,11 @@ def tests(session: nox.Session) -> None:
 def example(session: nox.Session, name: str) -> None:
     """Build one project in examples/. These are real builds, of up to half an hour."""
     session.chdir(Path("examples", name))
-    session.run(*(["python", "run.py"] if Path("run.py").exists() else ["nox"]), *session.posargs)
+    script = ["run.py"] if Path("run.py").exists() else ["-m", "nox"]
+    session.run(sys.executable, *script, *session.posargs)
 
 
 @nox.session(default=False, venv_backend="none")
 def bench(session: nox.Session) -> None:
     """Measure the ratios named after --. With none, list them."""
-    session.run("python", "-m", "benchmarks", *session.posargs)
+    session.run(sys.executable, "-m", "benchmarks", *session.posargs)
