@@ -51,7 +51,6 @@ def test_keys_of_format_1_have_not_changed():
         ({"build_requires": ["B [Y, x]", "A <2, >=1.0"]}, set()),
         ({"source": {"path": "./src/"}}, set()),
     ],
-    ids=str,
 )
 def test_a_setting_feeds_what_it_should(tmp_path, changes, expected):
     assert differing(project(tmp_path), project(tmp_path, **changes)) == expected

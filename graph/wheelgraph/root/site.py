@@ -140,7 +140,7 @@ class Roots:
         if root.debian:
             names = {*_BASE, *packages, *filter(None, [python.debian_package])}
             # The files alone cannot show that a package has been dropped from the recipe.
-            request = Pin("root", "(request)", "system-packages", digest_of(sorted(names)))
+            request = Pin("root", "requested", "system-packages", digest_of(sorted(names)))
             locked = [pin for pin in self._pins("root") if pin != request]
             compiler = tree_python(tool_tree.path, host) if tool_tree else ()
             source = self._debian(root.debian, self.arch)

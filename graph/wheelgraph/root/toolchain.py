@@ -117,7 +117,7 @@ def equip(
         programs = dict(_host_compilers(site, compiler))
     else:
         programs = dict(_root_compilers(site, compiler))
-    sandbox, cores = sandbox.sharing(cache / "cores", "cores")
+    sandbox, cores = sandbox.sharing(cache / "seats", "seats")
     launcher = []
     if find_program(site, "flock"):
         script = write_file(folder / "take-seat", _seat_script(seats, cores), executable=True)

@@ -28,7 +28,6 @@ AREAS = {
     "git": "repositories",
     "pythons": "interpreters",
     "pages": "index pages",
-    "cores": "core dumps",
     "ccache": "compiler output",
     "work": "trees of running or failed builds",
 }
