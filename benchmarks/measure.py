@@ -7,7 +7,7 @@ import ctypes
 import os
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,7 +28,7 @@ def measure(
     command: Sequence[str | Path],
     folder: Path,
     env: Mapping[str, str] | None = None,
-    kill_when: Callable[[], bool] | None = None,
+    kill_after: float | None = None,
 ) -> Cost:
     # A sandbox's first process outlives bubblewrap. Adopt it, or its CPU time is lost.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
@@ -38,10 +38,10 @@ def measure(
         process = subprocess.Popen(
             command, cwd=folder, env={**os.environ, **(env or {})}, stdout=file, stderr=file
         )
-    while kill_when and process.poll() is None:
-        if kill_when():
-            process.kill()
-        time.sleep(0.1)
+    if kill_after:
+        time.sleep(kill_after)
+        process.kill()
+        process.wait()
     usages, status = [], 0
     with contextlib.suppress(ChildProcessError):
         while True:
@@ -49,7 +49,7 @@ def measure(
             usages.append(usage)
             if pid == process.pid:
                 status = process.returncode = os.waitstatus_to_exitcode(ended)
-    if status or (kill_when and process.returncode >= 0):
+    if status or (kill_after and process.returncode >= 0):
         raise SystemExit(f"{command} did not go as planned:\n{output.read_text()[-3000:]}")
     return Cost(
         time.perf_counter() - started,

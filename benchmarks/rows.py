@@ -108,10 +108,10 @@ class Benchmarks:
         yield "tokenizers after a one-line patch, against cold", workspace.nox(TOKENIZERS), cold
 
     def kill(self) -> Rows:
-        """pytorch-tokenizers for riscv64, run again after a kill at 80% of its steps."""
+        """pytorch-tokenizers for riscv64, run again after a kill at 80% of its time."""
         cold = self._riscv_tokenizers[1]
         workspace = self._workspace("tokenizers-killed", "riscv64", self._tokenizers)
-        workspace.kill_at(TOKENIZERS, 0.8)
+        workspace.kill_after(TOKENIZERS, 0.8 * cold.wall)
         yield "tokenizers after a kill at 80%, against cold", workspace.nox(TOKENIZERS), cold
 
     def numpy(self) -> Rows:

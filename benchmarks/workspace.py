@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -51,12 +50,5 @@ class Workspace:
         self.wheelgraph("preflight", *sessions)
         return self.nox(*sessions)
 
-    def kill_at(self, session: str, share: float) -> None:
-        """Kill a build once ninja has done that share of its steps."""
-        log = self.folder / f".wheelgraph/bench/logs/{session}.log"
-
-        def is_time() -> bool:
-            steps = re.findall(r"(?m)^\[(\d+)/(\d+)\]", log.read_text() if log.exists() else "")
-            return bool(steps) and int(steps[-1][0]) >= share * int(steps[-1][1])
-
-        measure([*NOX, "-s", session], self.folder, self.env, kill_when=is_time)
+    def kill_after(self, session: str, seconds: float) -> None:
+        measure([*NOX, "-s", session], self.folder, self.env, kill_after=seconds)
