@@ -3,16 +3,9 @@
 import hashlib
 import subprocess
 
+from graphs import TARGET
 from results import put, result
 from wheelgraph.project import Project
-
-TARGET = """\
-format = 1
-[target.riscv64]
-platform = "manylinux_2_39_riscv64"
-pythons = ["cp312", "cp313"]
-root = { debian = "trixie" }
-"""
 
 DIAMOND = """\
 [package.base]

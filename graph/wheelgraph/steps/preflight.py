@@ -29,13 +29,12 @@ def preflight(run: Run, nodes: Sequence[Node]) -> list[Finding]:
     journal.prepare(run.project.state)
     log = Log("preflight", journal.log_path(run.project.state, "preflight"))
     checks = _Checks()
+    by_step = {"build": checks.build, "fetch": checks.fetch, "smoke": checks.smoke}
     with log.capturing():
         log.note(f"checking {len(pending)} of {len(nodes)} nodes")
         for node in pending:
             with run.job(node, log, "-preflight") as job:
-                {"build": checks.build, "fetch": checks.fetch, "smoke": checks.smoke}[node.step](
-                    job
-                )
+                by_step[node.step](job)
         # Making a root takes a while, and is of no use until the network's faults are mended.
         for node in () if checks.unreachable else checks.rooted:
             with run.job(node, log, "-preflight") as job:
