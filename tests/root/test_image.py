@@ -12,7 +12,7 @@ from tarballs import file, folder, hardlink, listing, member, symlink, tarball
 from wheelgraph.archive_entries import zstd
 from wheelgraph.errors import InputError, UnreachableError, WheelgraphError
 from wheelgraph.index.downloads import Downloads
-from wheelgraph.root.image import probe_image, unpack_image
+from wheelgraph.root.image import unpack_image
 
 HELLO = tarball(file("hello", "riscv64"), compression="gz")
 
@@ -192,18 +192,13 @@ def test_bad_references(pull, reference):
         pull(reference)
 
 
-def test_probe(tmp_path, layout, downloads):
-    def probe(reference):
-        probe_image(reference, project_directory=tmp_path, downloads=downloads)
-
+def test_an_image_that_is_out_of_reach(layout, pull, downloads):
     write_layout(layout, [HELLO], "riscv64")
-    with serve_layout(layout) as (reference, requests):
-        probe(reference)
-        assert not any("blobs" in path for path in requests)
+    with serve_layout(layout) as (reference, _):
         with pytest.raises(UnreachableError, match="404"):
-            probe(f"{reference}:missing")
+            pull(f"{reference}:missing")
         with pytest.raises(UnreachableError, match="private image"):
-            probe(f"{reference}-private")
+            pull(f"{reference}-private")
         downloads.offline = True
         with pytest.raises(UnreachableError, match="offline"):
-            probe(reference)
+            pull(reference)

@@ -84,13 +84,6 @@ def unpack_image(
     return Image(tree, found, env)
 
 
-def probe_image(reference: str, *, project_directory: Path, downloads: Downloads) -> None:
-    """Raise unless the image's manifest can be read now. No layer is downloaded."""
-    source = parse_reference(reference, project_directory, downloads)
-    with _understanding(reference):
-        _top(reference, source, source.digest)
-
-
 def _sha256(content: bytes) -> str:
     return f"sha256:{hashlib.sha256(content).hexdigest()}"
 
