@@ -103,6 +103,38 @@ def test_a_listed_script_runs_on_the_hosts_python_and_sees_the_target(riscv):
     assert f"script riscv64 /build/env/bin/python {HOST}" in riscv.log(BUILD)
 
 
+def test_an_installed_launcher_never_starts_the_emulated_python(riscv, index):
+    started = "import sys; print('started', open('/proc/self/exe', 'rb').read(20)[18], sys.argv)"
+    files = {
+        "00.pth": started,
+        "launcher.py": "import sys\ndef main(): print('launched', sys.argv[1:])",
+        "launcher-1.0.dist-info/entry_points.txt": "[console_scripts]\ncmake = launcher:main",
+    }
+    index.wheel("launcher", "1.0", files=files)
+    stage = {"name": "run", "run": ["cmake", "two words"]}
+    riscv.add("demo", build_requires=["launcher"], stages=[stage])
+    riscv.passes("-s", BUILD)
+    assert "launched ['two words']" in riscv.log(BUILD)
+    assert f"started {HOST}" in riscv.log(BUILD)
+    assert f"started {RISCV}" not in riscv.log(BUILD)
+
+
+def test_the_standard_library_and_the_environment_are_byte_compiled(riscv, index):
+    index.wheel("lib", "1.0", files={"lib.py": "", "lib_data/invalid.py": "print 2"})
+    check = """if True:
+        import json, lib, marshal
+        for module in json, lib:
+            with open(module.__cached__, "rb") as file:
+                print("compiled", marshal.loads(file.read()[16:]).co_filename)"""
+    stage = {"name": "check", "run": ["python", "-c", check]}
+    riscv.add("demo", build_requires=["lib"], stages=[stage], script=check, requires=["lib"])
+    riscv.passes()
+    for session in (BUILD, "demo-cp313-smoke"):
+        assert "compiled usr/lib/python3.13/json/__init__.py" in riscv.log(session)
+        assert "compiled lib/python3.13/site-packages/lib.py" in riscv.log(session)
+        assert "cannot make .pyc" not in riscv.log(session)
+
+
 def test_clang_and_lld_run_at_host_speed(riscv):
     source = native("demo", "return PyLong_FromLong(__clang_major__);")
     riscv.add("demo", source, compiler="clang", script="import demo; assert demo.call() >= 19")

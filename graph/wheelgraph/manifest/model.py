@@ -259,7 +259,7 @@ class Target:
     )
     host_scripts: tuple[str, ...] = key(
         "Python scripts whose output is the same on any machine, to run at host speed.",
-        ("cython", "cython.py", "meson", "meson.py"),
+        ("cmake", "cpack", "ctest", "cython", "cython.py", "meson", "meson.py", "ninja"),
     )
     runner: str = key("The CI runner label.", "ubuntu-24.04", feeds="nothing")
     timeout: int = key("Minutes allowed for each CI job.", 360, feeds="nothing")

@@ -21,7 +21,7 @@ from wheelgraph.root.trees import digest_of, link_tree, made_once, relative_link
 
 logger = logging.getLogger("wheelgraph")
 
-_LAYOUT = "1"  # Raise it when the same packages give another tree.
+_LAYOUT = "2"  # Raise it when the same packages give another tree.
 
 
 @dataclass(frozen=True)

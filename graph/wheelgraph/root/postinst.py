@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from wheelgraph.root.bytecode import byte_compile
 from wheelgraph.root.machine import Architecture, host_architecture
 from wheelgraph.root.trees import relative_link, write_file
 
@@ -29,10 +29,9 @@ def finish(
     write_file(tree / "etc/group", "root:x:0:\nbuilder:x:1000:\n")
     write_file(tree / "etc/hosts", "127.0.0.1 localhost wheelgraph\n::1 localhost\n")
     _make_mount_points(tree, arch)
-    libraries = [str(path) for path in tree.glob("usr/lib/python3*")]
     python = tree_python(tree, arch) if arch == host_architecture() else byte_compiler
-    if libraries and python:
-        byte_compile(python, libraries)
+    if python:
+        byte_compile(python, tree, "usr/lib/python3*/**/*.py")
 
 
 def tree_python(tree: Path, arch: Architecture) -> list[str]:
@@ -40,17 +39,6 @@ def tree_python(tree: Path, arch: Architecture) -> list[str]:
     libraries = tree / "usr/lib" / arch.triple
     loader = libraries / Path(arch.loader).name
     return [str(loader), "--library-path", str(libraries), str(tree / "usr/bin/python3")]
-
-
-def byte_compile(python: Sequence[str], folders: Sequence[str]) -> None:
-    """Emulated Python starts more than twice as fast with its `.pyc` files in place."""
-    options = ["-qq", "-j0", "--invalidation-mode=unchecked-hash"]
-    # Test data that is not valid Python makes compileall fail; nothing is lost by that.
-    subprocess.run(
-        [*python, "-I", "-S", "-B", "-m", "compileall", *options, "--", *folders],
-        capture_output=True,
-        check=False,
-    )
 
 
 def _make_mount_points(tree: Path, arch: Architecture) -> None:

@@ -21,17 +21,19 @@ from wheelgraph.index.resolve import MissingEdgeError, ResolvedWheel, resolve
 from wheelgraph.manifest.model import PlatformTag, Target
 from wheelgraph.manifest.pins import Pin
 from wheelgraph.plan.interpreters import marker_environment, supported_tags
+from wheelgraph.root.bytecode import byte_compile
 from wheelgraph.root.interpreters import command_name
 from wheelgraph.root.machine import host_platform
-from wheelgraph.root.postinst import byte_compile
 from wheelgraph.root.sandbox import Sandbox
 from wheelgraph.root.site import Site
+from wheelgraph.root.toolchain import write_script
 from wheelgraph.root.trees import digest_of, link_tree, made_once, write_file
 from wheelgraph.steps.job import Job
 
 logger = logging.getLogger("wheelgraph")
 
 _HOST_PYTHON_MODULE = "_wheelgraph_host_python"
+_LAYOUT = "1"  # Raise it when the same wheel gives another tree.
 
 
 def inside_script(name: str) -> str:
@@ -192,10 +194,10 @@ class Environment:
                     installer.install(source, destination, {"INSTALLER": b"wheelgraph\n"})
             except (InstallerError, ValueError, KeyError, zipfile.BadZipFile) as error:
                 raise WheelgraphError(f"cannot install {wheel.name}: {error}") from error
-            if compiled and any(folder.rglob("*.py")) and (compiler := self._site.byte_compiler()):
-                byte_compile(compiler, [str(folder / self._library)])
+            if compiled and (compiler := self._site.byte_compiler()):
+                byte_compile(compiler, folder, f"{self._library}/**/*.py")
 
-        name = digest_of([sha256, self._library, self.python, str(compiled)])[:32]
+        name = digest_of([_LAYOUT, sha256, self._library, self.python, str(compiled)])[:32]
         return made_once(self._job.run.cache / "unpacked" / f"wheel-{name}", make)
 
     def _add_interpreter(self) -> None:
@@ -219,3 +221,12 @@ class Environment:
         call = f"import {module}; {module}.hand_over({host_python!r}, {scripts!r})\n"
         # Named to sort first, since all that runs before it is wasted.
         write_file(self.site_packages / f"0{module}.pth", call)
+        # A script that is run by its own name need not start the emulated interpreter at all.
+        launcher = self.folder / "bin/host-python"
+        write_script(launcher, self.fastest_python)
+        old, new = (f"#!{path}\n" for path in (self.python, self._site.sandbox.inside(launcher)))
+        for script in (self.folder / "bin" / name for name in scripts):
+            if script.is_file() and (content := script.read_bytes()).startswith(old.encode()):
+                script.unlink()  # It is a hard link into the cache.
+                script.write_bytes(new.encode() + content.removeprefix(old.encode()))
+                script.chmod(0o755)
