@@ -24,6 +24,11 @@ class Cost:
         return f"{self.wall:.2f} s wall, {self.cpu:.2f} s CPU, {self.megabytes:.0f} MB"
 
 
+def median(costs: Sequence[Cost]) -> Cost:
+    """The middle run by CPU time."""
+    return sorted(costs, key=lambda cost: cost.cpu)[len(costs) // 2]
+
+
 def measure(
     command: Sequence[str | Path],
     folder: Path,

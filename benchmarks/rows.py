@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measure import Cost, measure
+from benchmarks.measure import Cost, measure, median
 from benchmarks.workspace import NOX, Workspace, debian
 from wheelgraph.archives import unpack
 from wheelgraph.index.client import Index
@@ -56,9 +56,15 @@ class Benchmarks:
     def _against_emulation(self, name: str, version: str) -> Rows:
         recipes, session = {name: {"version": version}}, f"{name}-cp313-build"
         emulated = {"WHEELGRAPH_ACCELERATE": "0", "WHEELGRAPH_CCACHE": "0"}
-        fast = self._workspace(name, "riscv64", recipes).cold(session)
+
+        def fast(turn: int) -> Cost:
+            return self._workspace(f"{name}-{turn}", "riscv64", recipes).cold(session)
+
+        # The short side is the noisy one, so it runs on both sides of the long one.
+        before = [fast(1), fast(2)]
         slow = self._workspace(f"{name}-emulated", "riscv64", recipes, **emulated).cold(session)
-        yield f"{name} all emulated, against host-speed tools", slow, fast
+        typical = median([*before, fast(3), fast(4), fast(5)])
+        yield f"{name} all emulated, against host-speed tools", slow, typical
 
     def ujson(self) -> Rows:
         """A C extension, all emulated and with host-speed tools."""
@@ -162,14 +168,17 @@ class Benchmarks:
         (self._folder / "noxfile.py").write_text(
             "import nox\n@nox.session\ndef one(session): ...\n"
         )
-        trivial = min((measure([*NOX, "-l"], self._folder) for _ in range(3)), key=lambda c: c.cpu)
-        for size in (2_000, 20_000):
-            target = {**debian("riscv64"), "pythons": ["cp312", "cp313", "cp314"]}
+        target = {**debian("riscv64"), "pythons": ["cp312", "cp313", "cp314"]}
+        for size, rounds in ((2_000, 9), (20_000, 3)):
             workspace = Workspace(self._folder / f"graph-{size}", target, _layered_graph(size))
             for query in (["plan", "--json"], ["matrix"], ["impact", "p0", "--json"]):
-                runs = [workspace.wheelgraph(*query) for _ in range(3 if size == 2_000 else 1)]
-                best = min(runs, key=lambda cost: cost.cpu)
-                yield f"{query[0]} at {size:,} packages, against nox -l", best, trivial
+                # The sides take turns, so that a drift in the machine's speed slows both.
+                turns = [
+                    (workspace.wheelgraph(*query), measure([*NOX, "-l"], self._folder))
+                    for _ in range(rounds)
+                ]
+                work, trivial = map(median, zip(*turns, strict=True))
+                yield f"{query[0]} at {size:,} packages, against nox -l", work, trivial
 
 
 def _layered_graph(size: int) -> dict[str, Any]:
