@@ -13,6 +13,9 @@ def register(directory: str | os.PathLike[str] | None = None) -> None:
     `directory` holds packages.toml, and defaults to the noxfile's own folder.
     """
     # Imported late so that the command line does not pay for loading Nox.
-    from wheelgraph.sessions import register_sessions
+    from wheelgraph.plan.speed import collector_paused
 
-    register_sessions(directory)
+    with collector_paused():
+        from wheelgraph.sessions import register_sessions
+
+        register_sessions(directory)

@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wheelgraph.errors import WheelgraphError
+from wheelgraph.plan.speed import collector_paused, exit_quickly
 
 COMMANDS = {
     "Port packages": {
@@ -99,7 +100,8 @@ def _dispatch(argv: Sequence[str] | None) -> int:
     if args.command is None:
         top.print_help(sys.stderr)
         return 2
-    command = importlib.import_module(f"{__name__}.{args.command}")
+    with collector_paused():
+        command = importlib.import_module(f"{__name__}.{args.command}")
     parser = argparse.ArgumentParser(
         prog=f"wheelgraph {args.command}",
         description=command.__doc__,
@@ -114,6 +116,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. This is the one place where its errors become messages."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Logs hold any bytes, in any locale.
+    exit_quickly()
     try:
         status = _dispatch(argv)
         sys.stdout.flush()

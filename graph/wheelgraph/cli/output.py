@@ -17,7 +17,7 @@ def add_json_flag(parser: argparse.ArgumentParser) -> None:
 
 def print_json(data: object) -> None:
     # Indenting takes json's slow path, so do it only for a person.
-    print(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
+    print(json.dumps(data, check_circular=False, indent=2 if sys.stdout.isatty() else None))
 
 
 def print_findings(findings: Sequence[Finding], *, as_json: bool, all_clear: str) -> int:

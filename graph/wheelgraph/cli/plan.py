@@ -34,7 +34,8 @@ def run(args: argparse.Namespace) -> int:
     plan = Project.load(args.directory, args.target).plan
     nodes = plan.select(args.sessions)
     store = Store.open()
-    to_run = {node.session for node in nodes if not store.has(plan.key(node.session))}
+    held = store.has_each(plan.key(node.session) for node in nodes)
+    to_run = {node.session for node, cached in zip(nodes, held, strict=True) if not cached}
     if not args.json:
         _print_table(plan, nodes, to_run, _expected(plan, store, to_run))
         return 0

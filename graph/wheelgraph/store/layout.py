@@ -9,6 +9,7 @@ from wheelgraph.errors import InputError
 from wheelgraph.store.result import Artifact
 
 FORMAT = 1
+RESULTS = "results"
 FORMAT_FILE = "format.json"
 FORMAT_CONTENT = json.dumps({"format": FORMAT}).encode() + b"\n"
 
@@ -28,7 +29,7 @@ def check_format(content: bytes | None, where: str) -> bool:
 
 
 def result_name(key: str) -> str:
-    return f"results/{_part(key)}.json"
+    return f"{RESULTS}/{_part(key)}.json"
 
 
 def resolved_name(resolved_key: str) -> str:

@@ -6,7 +6,7 @@ import fcntl
 import logging
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
@@ -43,6 +43,15 @@ class Store:
     def has(self, key: str) -> bool:
         """Whether this machine has a record for the key. Its files are not checked."""
         return os.access(f"{self.folder}/{layout.result_name(key)}", os.F_OK)
+
+    def has_each(self, keys: Iterable[str]) -> list[bool]:
+        """As `has`, from one listing."""
+        try:
+            names = os.listdir(self.folder / layout.RESULTS)  # noqa: PTH208 (pathlib is slow)
+        except OSError:
+            names = []
+        held = {f"{layout.RESULTS}/{name}" for name in names}
+        return [layout.result_name(key) in held for key in keys]
 
     def get(self, key: str) -> Result | None:
         """The key's result, with its files here and verified. A damaged one counts as absent."""
