@@ -39,6 +39,7 @@ def finish_wheel(bench: Workbench, built: Path) -> Path:
         runpath=recipe.repair.runpath,
         epoch=EPOCH,
         log=job.log.write,
+        compress=False,  # It is opened again at once.
     )
     unpacked = UnpackedWheel.open(repaired.wheel, job.folder / "unpacked")
     if recipe.fix_version:

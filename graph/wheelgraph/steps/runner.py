@@ -14,6 +14,7 @@ from pathlib import Path
 from wheelgraph.errors import WheelgraphError
 from wheelgraph.files import PARTIAL_PREFIX, remove, replacing, sha256_file
 from wheelgraph.plan.nodes import Node
+from wheelgraph.plan.speed import collector_paused
 from wheelgraph.steps.job import Job, Outcome, Run, SmokeError, lockable
 from wheelgraph.steps.log import CommandError, Log
 from wheelgraph.store import journal
@@ -80,9 +81,10 @@ def _make(run: Run, node: Node, attempt: journal.Attempt) -> None:
 
 def _step(job: Job) -> Outcome:
     # Imported late, so that a run with nothing to do starts quickly.
-    from wheelgraph.steps.build import build
-    from wheelgraph.steps.fetch import fetch
-    from wheelgraph.steps.smoke import smoke
+    with collector_paused():
+        from wheelgraph.steps.build import build
+        from wheelgraph.steps.fetch import fetch
+        from wheelgraph.steps.smoke import smoke
 
     for need in job.needs:
         job.run.files_of(need)

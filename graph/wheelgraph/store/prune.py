@@ -22,7 +22,7 @@ from wheelgraph.store.result import DamagedError, decode
 AREAS = {
     "store": "results",
     "downloads": "sources, wheels and system packages",
-    "unpacked": "unpacked system packages",
+    "unpacked": "unpacked system packages and wheels",
     "roots": "roots, as hard links into unpacked",
     "apt": "lists of system packages",
     "git": "repositories",

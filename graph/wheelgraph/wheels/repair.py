@@ -45,6 +45,7 @@ def repair(
     runpath: Sequence[str] = (),
     epoch: int,
     log: Callable[[str], None],
+    compress: bool = True,
 ) -> Repaired:
     """`platform` is the newest tag allowed. `root` is the target's root tree, seen from here."""
     ceiling = Platform.require(platform)
@@ -78,7 +79,7 @@ def repair(
             unpacked.set_platforms(ceiling.oldest_tags())
         for member, origin in bundled.items():
             log(f"bundled {origin.name} as {member}")
-        return Repaired(unpacked.pack(out_folder, epoch=epoch), bundled)
+        return Repaired(unpacked.pack(out_folder, epoch=epoch, compress=compress), bundled)
 
 
 def _check_architecture(wheel: UnpackedWheel, ceiling: Platform) -> None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 ANY = "01234567"
@@ -121,7 +122,16 @@ _LOOSE = {
 
 def _one_of(values: Iterable[int]) -> str:
     distinct = sorted(set(values))
-    return "." if len(distinct) == 256 else "[" + "".join(f"\\x{v:02x}" for v in distinct) + "]"
+    if len(distinct) == 256:
+        return "."
+    # `re` is slow to parse a class, so name runs by their ends, and bytes by themselves.
+    runs = ([value for _, value in run] for _, run in groupby(enumerate(distinct), _gap))
+    spans = ("-".join(re.escape(chr(end)) for end in sorted({run[0], run[-1]})) for run in runs)
+    return f"[{''.join(spans)}]"
+
+
+def _gap(numbered: tuple[int, int]) -> int:
+    return numbered[1] - numbered[0]
 
 
 @functools.cache
@@ -160,7 +170,7 @@ def _decoder() -> tuple[re.Pattern[bytes], list[tuple[str | None, bool]]]:
     # The run is bounded to bound the matcher's stack. Some last branch always fits, so the
     # matcher never backtracks.
     ends = "|".join([baseline, *(f"({pattern})" for pattern, _, _ in groups), r".?\Z"])
-    pattern = re.compile(f"(?:{baseline}){{0,255}}(?:{ends})".encode(), re.DOTALL)
+    pattern = re.compile(f"(?:{baseline}){{0,255}}(?:{ends})".encode("latin-1"), re.DOTALL)
     return pattern, [(name, distinctive) for _, name, distinctive in groups]
 
 
