@@ -19,7 +19,7 @@ PROGRAMS = {
     "openssl": "openssl",
     "g++": "g++",
     "make": "make",
-    "riscv64-linux-gnu-gcc": "crossbuild-essential-riscv64",
+    "riscv64-linux-gnu-g++": "g++-riscv64-linux-gnu",
 }
 
 
