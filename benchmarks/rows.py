@@ -12,11 +12,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from benchmarks.emulated import build_and_repair
 from benchmarks.measure import Cost, measure, median
 from benchmarks.workspace import NOX, Workspace, debian
 from wheelgraph.archives import unpack
 from wheelgraph.index.client import Index
 from wheelgraph.index.downloads import Downloads
+from wheelgraph.project import Project
 from wheelgraph.store.cache import cache_folder
 
 Rows = Iterator[tuple[str, Cost, Cost]]
@@ -60,11 +62,16 @@ class Benchmarks:
         def fast(turn: int) -> Cost:
             return self._workspace(f"{name}-{turn}", "riscv64", recipes).cold(session)
 
-        # The short side is the noisy one, so it runs on both sides of the long one.
-        before = [fast(1), fast(2)]
-        slow = self._workspace(f"{name}-emulated", "riscv64", recipes, **emulated).cold(session)
-        typical = median([*before, fast(3), fast(4), fast(5)])
-        yield f"{name} all emulated, against host-speed tools", slow, typical
+        # The short side is the noisy one, so it runs before, between and after the long ones.
+        turns = [fast(1), fast(2)]
+        slow = self._workspace(f"{name}-emulated", "riscv64", recipes, **emulated)
+        unaccelerated = slow.cold(session)
+        turns.append(fast(3))
+        project, work = Project.load(slow.folder), self._folder / f"{name}-frontend"
+        everything = build_and_repair(project, _sdist(name, version), work)
+        typical = median([*turns, fast(4), fast(5)])
+        yield f"{name} by build and auditwheel under QEMU, against ours", everything, typical
+        yield f"{name} with acceleration off, against on", unaccelerated, typical
 
     def ujson(self) -> Rows:
         """A C extension, all emulated and with host-speed tools."""

@@ -1,0 +1,46 @@
+"""What cibuildwheel runs by default for riscv64 on x86_64, in our root and all under QEMU."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+from benchmarks.measure import Cost, measure
+from wheelgraph.archives import unpack
+from wheelgraph.index.downloads import Downloads
+from wheelgraph.project import Project
+from wheelgraph.root.bytecode import byte_compile
+from wheelgraph.root.interpreters import command_name
+from wheelgraph.root.site import Roots
+from wheelgraph.root.toolchain import root_packages
+from wheelgraph.steps.backend import BuildSystem
+from wheelgraph.store.cache import cache_folder
+
+_STEPS = """
+python3 -m build --wheel --outdir=/build/built .
+python3 -m auditwheel repair --wheel-dir=/build/repaired /build/built/*.whl
+"""
+
+
+def build_and_repair(project: Project, sdist: Path, work: Path) -> Cost:
+    """Only those two commands are timed. Their tools are installed, and downloads are at hand."""
+    cache, (tag,) = cache_folder(), project.target.pythons
+    roots = Roots(project.target, directory=work, cache=cache, downloads=Downloads(cache))
+    python = roots.interpreter([tag])
+    packages = [*root_packages("gcc"), f"{python.debian_package}-dev", "python3", "patchelf"]
+    site = roots.site(work, python, packages=packages)
+    unpack(sdist, work / "source")
+
+    # In the user's site-packages, the isolated environment does not see them.
+    tools = work / "home/.local/lib" / command_name(tag) / "site-packages"
+    pip = [sys.executable, "-m", "pip"]
+    wheels = ["--only-binary=:all:", "--platform=any", f"--python-version={tag[2:]}"]
+    frontend = ["auditwheel", "build", "pip"]
+    measure([*pip, "install", *wheels, "--no-compile", f"--target={tools}", *frontend], work)
+    byte_compile(site.byte_compiler(), tools, "**/*.py")
+    requirements = BuildSystem.read(work / "source", sdist.name).requires
+    measure([*pip, "download", *wheels, "--dest=wheels", *requirements], work)
+
+    offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "/build/wheels"}
+    sandbox = site.sandbox.setting(offline).at(work / "source")
+    return measure(sandbox.command(["sh", "-ec", _STEPS]), work)
