@@ -22,6 +22,9 @@ def main() -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("names", nargs="*", metavar="NAME")
+    parser.add_argument(
+        "--compiler", choices=("gcc", "clang"), default="gcc", help="in Debian roots"
+    )
     parser.add_argument("--second-python", default="cp312", metavar="TAG")
     parser.add_argument("--archive", type=Path, help="the second interpreter, if uv cannot get it")
     parser.add_argument("--keep", action="store_true", help="keep the logs and wheels")
@@ -32,7 +35,8 @@ def main() -> None:
     # Beside the cache, because trees are linked from it.
     cache_folder().mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="bench-", dir=cache_folder()))
-    benchmarks = Benchmarks(folder, args.second_python, args.archive and args.archive.absolute())
+    archive = args.archive and args.archive.absolute()
+    benchmarks = Benchmarks(folder, args.second_python, archive, args.compiler)
     try:
         for name in dict.fromkeys(args.names):
             for label, work, against in getattr(benchmarks, name)():

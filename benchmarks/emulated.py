@@ -26,9 +26,9 @@ def build_and_repair(project: Project, sdist: Path, work: Path) -> Cost:
     """Only those two commands are timed. Their tools are installed, and downloads are at hand."""
     cache, (tag,) = cache_folder(), project.target.pythons
     roots = Roots(project.target, directory=work, cache=cache, downloads=Downloads(cache))
-    python = roots.interpreter([tag])
-    packages = [*root_packages("gcc"), f"{python.debian_package}-dev", "python3", "patchelf"]
-    site = roots.site(work, python, packages=packages)
+    python, (recipe,) = roots.interpreter([tag]), project.plan.recipes.values()
+    packages = [*root_packages(recipe.compiler), f"{python.debian_package}-dev"]
+    site = roots.site(work, python, packages=[*packages, "python3", "patchelf"])
     unpack(sdist, work / "source")
 
     # In the user's site-packages, the isolated environment does not see them.
@@ -41,6 +41,8 @@ def build_and_repair(project: Project, sdist: Path, work: Path) -> Cost:
     requirements = BuildSystem.read(work / "source", sdist.name).requires
     measure([*pip, "download", *wheels, "--dest=wheels", *requirements], work)
 
-    offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "/build/wheels"}
-    sandbox = site.sandbox.setting(offline).at(work / "source")
+    settings = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "/build/wheels"}
+    if recipe.compiler == "clang":
+        settings |= {"CC": "clang", "CXX": "clang++", "LDFLAGS": "-fuse-ld=lld"}
+    sandbox = site.sandbox.setting(settings).at(work / "source")
     return measure(sandbox.command(["sh", "-ec", _STEPS]), work)

@@ -14,18 +14,25 @@ from typing import Any
 
 from benchmarks.emulated import build_and_repair
 from benchmarks.measure import Cost, measure, median
-from benchmarks.workspace import NOX, Workspace, debian
+from benchmarks.workspace import NOX, Workspace, built_wheel, debian
 from wheelgraph.archives import unpack
 from wheelgraph.index.client import Index
 from wheelgraph.index.downloads import Downloads
 from wheelgraph.project import Project
 from wheelgraph.store.cache import cache_folder
+from wheelgraph.wheels.compare import differences
 
 Rows = Iterator[tuple[str, Cost, Cost]]
 
 CHECKOUT = Path(__file__).parents[1]
 TOKENIZERS = "pytorch-tokenizers-cp313-build"
 OWN_PYTHON = f"cp{sys.version_info.major}{sys.version_info.minor}"
+QUERIES = (
+    ["plan", "--json"],
+    ["matrix"],
+    ["impact", "p0", "--json"],
+    ["impact", "--since", "HEAD", "--json"],
+)
 SMALL = {
     "lru-dict": "1.3.0",
     "markupsafe": "3.0.2",
@@ -35,28 +42,32 @@ SMALL = {
 }
 
 
-def _recipe(project: str, name: str) -> dict[str, Any]:
-    recipe = tomllib.loads((CHECKOUT / project / "packages.toml").read_text())["package"][name]
-    return {name: {key: value for key, value in recipe.items() if key != "target"}}
-
-
 def _sdist(name: str, version: str) -> Path:
     index = Index(Downloads(cache_folder()))
     return index.download(index.sdist(name, version))
 
 
 class Benchmarks:
-    def __init__(self, folder: Path, second_python: str, archive: Path | None) -> None:
+    def __init__(
+        self, folder: Path, second_python: str, archive: Path | None, compiler: str = "gcc"
+    ) -> None:
         self._folder = folder
+        self._compiler = compiler
         self._second_python = second_python
         self._archive = archive
-        self._tokenizers = _recipe("examples/tokenizers", "pytorch-tokenizers")
+        self._tokenizers = self._recipe("examples/tokenizers", "pytorch-tokenizers")
+
+    def _recipe(self, project: str, name: str) -> dict[str, Any]:
+        recipe = tomllib.loads((CHECKOUT / project / "packages.toml").read_text())["package"][name]
+        recipe.pop("target", None)
+        return {name: {**recipe, "compiler": self._compiler}}
 
     def _workspace(self, name: str, arch: str, recipes: dict[str, Any], **env: str) -> Workspace:
         return Workspace(self._folder / name, debian(arch), recipes, **env)
 
     def _against_emulation(self, name: str, version: str) -> Rows:
-        recipes, session = {name: {"version": version}}, f"{name}-cp313-build"
+        recipes = {name: {"version": version, "compiler": self._compiler}}
+        session = f"{name}-cp313-build"
         emulated = {"WHEELGRAPH_ACCELERATE": "0", "WHEELGRAPH_CCACHE": "0"}
 
         def fast(turn: int) -> Cost:
@@ -72,6 +83,8 @@ class Benchmarks:
         typical = median([*turns, fast(4), fast(5)])
         yield f"{name} by build and auditwheel under QEMU, against ours", everything, typical
         yield f"{name} with acceleration off, against on", unaccelerated, typical
+        wheels = (built_wheel(self._folder / f"{name}-{side}") for side in ("1", "emulated"))
+        print("  the two wheels:", "; ".join(differences(*wheels)) or "identical", flush=True)
 
     def ujson(self) -> Rows:
         """A C extension, all emulated and with host-speed tools."""
@@ -129,8 +142,9 @@ class Benchmarks:
 
     def numpy(self) -> Rows:
         """numpy for riscv64 and for this machine."""
+        recipes = self._recipe(".", "numpy")
         riscv, native = (
-            self._workspace(f"numpy-{arch}", arch, _recipe(".", "numpy")).cold("numpy-cp313-build")
+            self._workspace(f"numpy-{arch}", arch, recipes).cold("numpy-cp313-build")
             for arch in ("riscv64", platform.machine())
         )
         yield "numpy for riscv64, against native", riscv, native
@@ -178,14 +192,15 @@ class Benchmarks:
         target = {**debian("riscv64"), "pythons": ["cp312", "cp313", "cp314"]}
         for size, rounds in ((2_000, 9), (20_000, 3)):
             workspace = Workspace(self._folder / f"graph-{size}", target, _layered_graph(size))
-            for query in (["plan", "--json"], ["matrix"], ["impact", "p0", "--json"]):
+            workspace.commit_then_edit('version = "1.0"', 'version = "1.1"')
+            for query in QUERIES:
                 # The sides take turns, so that a drift in the machine's speed slows both.
                 turns = [
                     (workspace.wheelgraph(*query), measure([*NOX, "-l"], self._folder))
                     for _ in range(rounds)
                 ]
                 work, trivial = map(median, zip(*turns, strict=True))
-                yield f"{query[0]} at {size:,} packages, against nox -l", work, trivial
+                yield f"{' '.join(query)} at {size:,} packages, against nox -l", work, trivial
 
 
 def _layered_graph(size: int) -> dict[str, Any]:

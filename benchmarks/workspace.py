@@ -25,6 +25,11 @@ def debian(arch: str) -> dict[str, Any]:
     }
 
 
+def built_wheel(workspace: Path) -> Path:
+    (wheel,) = (workspace / "cache/store").rglob("*.whl")
+    return wheel
+
+
 class Workspace:
     def __init__(
         self, folder: Path, target: Mapping[str, Any], recipes: Mapping[str, Any], **env: str
@@ -52,3 +57,11 @@ class Workspace:
 
     def kill_after(self, session: str, seconds: float) -> None:
         measure([*NOX, "-s", session], self.folder, self.env, kill_after=seconds)
+
+    def commit_then_edit(self, old: str, new: str) -> None:
+        """Leave one change to packages.toml for `--since HEAD` to find."""
+        git = ["git", "-c", "user.name=bench", "-c", "user.email=", "-c", "commit.gpgsign=false"]
+        for arguments in (["init"], ["add", "packages.toml"], ["commit", "--message=before"]):
+            measure([*git, *arguments], self.folder)
+        manifest = self.folder / "packages.toml"
+        manifest.write_text(manifest.read_text().replace(old, new, 1))
