@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
+import signal
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
@@ -39,25 +40,32 @@ def measure(
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
     output = folder / "output.log"
     started = time.perf_counter()
-    with output.open("wb") as file:
-        process = subprocess.Popen(
-            command, cwd=folder, env={**os.environ, **(env or {})}, stdout=file, stderr=file
-        )
-    if kill_after:
-        time.sleep(kill_after)
-        process.kill()
-        process.wait()
-    usages, status = [], 0
-    with contextlib.suppress(ChildProcessError):
-        while True:
-            pid, ended, usage = os.wait4(-1, 0)
-            usages.append(usage)
-            if pid == process.pid:
-                status = process.returncode = os.waitstatus_to_exitcode(ended)
-    if status or (kill_after and process.returncode >= 0):
+    pid = _start(command, folder, {**os.environ, **(env or {})}, output)
+    usages, status = [], None
+    try:
+        if kill_after:
+            time.sleep(kill_after)
+            os.kill(pid, signal.SIGKILL)
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                child, ended, usage = os.wait4(-1, 0)
+                usages.append(usage)
+                if child == pid:
+                    status = os.waitstatus_to_exitcode(ended)
+    finally:
+        if status is None:  # Ctrl-C does not reach a shell's background job.
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+    if status != (-signal.SIGKILL if kill_after else 0):
         raise SystemExit(f"{command} did not go as planned:\n{output.read_text()[-3000:]}")
     return Cost(
         time.perf_counter() - started,
         sum(usage.ru_utime + usage.ru_stime for usage in usages),
         max((usage.ru_maxrss for usage in usages), default=0) / 1024,
     )
+
+
+def _start(command: Sequence[str | Path], folder: Path, env: Mapping[str, str], log: Path) -> int:
+    """Through a shell that leaves at once, because a child's peak memory starts at its parent's."""
+    shell: list[str | Path] = ["sh", "-c", '"$@" >"$0" 2>&1 & echo $!', log]
+    return int(subprocess.check_output([*shell, *command], cwd=folder, env=env))
