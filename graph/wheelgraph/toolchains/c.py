@@ -123,12 +123,16 @@ def _host_llvm(setup: Setup, sandbox: Sandbox, compilers: Compilers) -> Sandbox:
     root, triple = setup.root, setup.root.arch.triple
     assert root.tools
     runtime = max((root.tree / "usr/lib/gcc" / triple).iterdir()).relative_to(root.tree)
-    options = (f"--gcc-install-dir=/{runtime}", f"--target={triple}")
     for folder in root.tools.glob("usr/lib/llvm-*/bin"):
         place = folder.relative_to(root.tools)
         if not (root.tree / place).is_dir():
             continue
         sandbox, programs = overlay(sandbox, root.tree / place, f"/{place}")
+        options = [f"--gcc-install-dir=/{runtime}", f"--target={triple}"]
+        # Clang looks beside itself for OpenMP, libc++ and compiler-rt, which only the root has.
+        options += ["-ccc-install-dir", f"/{place}"]
+        for resources in (root.tree / place.parent).glob("lib/clang/*"):
+            options.append(f"-resource-dir=/{resources.relative_to(root.tree)}")
         for name in (program.name for program in folder.iterdir()):
             if re.fullmatch(r"clang(\+\+)?(-\d+)?", name):
                 compilers[programs / name] = _clang(setup, f"{HOST_TOOLS}/{place}/{name}", options)
