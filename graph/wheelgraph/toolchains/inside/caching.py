@@ -20,9 +20,10 @@ _SEARCH_OPTIONS = ("-I", "-isystem", "-iquote", "-idirafter")
 _SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 # With these we cannot tell where headers come from, so ccache must run the preprocessor.
 _OPAQUE = ("@", "-Wp,", "-X", "--sysroot", "-isysroot", "-iprefix", "-iwith", "-B", "--include")
+_HARMLESS_FOR_CLANG = ("-emit-pch", "-include-pch", "-include", "-fno-pch-timestamp")
 _UNKNOWN = "?"
 _INSTALLED = ("/usr/", "/run/")
-# This file says that the build has precompiled a header, whose own files no later compile lists.
+# This file says that GCC has precompiled a header, which a later compile may use without a word.
 PRECOMPILED = "wheelgraph-precompiled"
 # Hits and misses, in the form of ccache's statistics log. progress/meter.py reads it.
 _TALLY = "wheelgraph-tally"
@@ -43,8 +44,16 @@ def compile_cached(
     is_plain = output and listing and any(word.endswith(SOURCES) for word in command)
     has_precompiled = os.path.exists(f"{env['CCACHE_TEMPDIR']}/{PRECOMPILED}")
     tally = f"{env['CCACHE_TEMPDIR']}/{_TALLY}"
-    if not is_plain or has_precompiled or any(word.startswith(_OPAQUE) for word in command):
+    # ccache overlooks the time in such a compile, so that must be fixed.
+    is_open = _names_precompiled(command) and "SOURCE_DATE_EPOCH" in env
+    if not is_plain or (has_precompiled and not is_open) or _is_opaque(command):
         return run(command, {**env, "CCACHE_NODIRECT": "1", "CCACHE_STATSLOG": tally})
+    if is_open:
+        env = {
+            **env,
+            "CCACHE_SLOPPINESS": f"{env['CCACHE_SLOPPINESS']},pch_defines,time_macros",
+            "CCACHE_NAMESPACE": f"{env['CCACHE_NAMESPACE']}-{env['SOURCE_DATE_EPOCH']}",
+        }
     scratch = f"{env['CCACHE_TEMPDIR']}/wheelgraph-{os.getpid()}"
     env = {**env, "CCACHE_DEPEND": "1", "CCACHE_STATSLOG": f"{scratch}.log"}
     try:
@@ -65,6 +74,22 @@ def compile_cached(
     finally:
         if os.path.exists(f"{scratch}.log"):
             os.remove(f"{scratch}.log")
+
+
+def _names_precompiled(command: list[str]) -> bool:
+    """Whether the command itself says that it makes a precompiled header, or which one it uses."""
+    words = [word for word in command if word != "-Xclang"]
+    if "-include-pch" in words or value(words, "-x").endswith("-header"):
+        return True
+    return any(os.path.isfile(f"{name}.gch") for name in values(words, "-include"))
+
+
+def _is_opaque(command: list[str]) -> bool:
+    return any(
+        word.startswith(_OPAQUE)
+        and not (word == "-Xclang" and (following in _HARMLESS_FOR_CLANG or following[:1] == "/"))
+        for word, following in zip(command, [*command[1:], ""])  # noqa: B905 (Python 3.9)
+    )
 
 
 class _Proof:

@@ -11,7 +11,7 @@ import os
 import sys
 import time
 
-from recording import Step  # type: ignore[import-not-found]
+from recording import Step, value  # type: ignore[import-not-found]
 
 _HELD = "_WHEELGRAPH_SLOT"
 # Such calls are short, or feed a pipe whose reader may need the slot.
@@ -21,6 +21,8 @@ _LOOK_SECONDS = 0.25
 _IDLE_LOOKS = 20
 # A link may have fewer partitions than slots, and other builds wait for the slots that it holds.
 _MOST_FOR_A_LINK = 4
+# A compiler wanders over a large heap, and is quicker when malloc asks for huge pages.
+_HUGE_PAGES = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864"
 
 
 def main(
@@ -37,7 +39,7 @@ def main(
     `headers` and `libraries` are the root's own folders. Steps are noted in the folder `record`.
     """
     command = [*compiler, *sys.argv[1:]]
-    env = {name: value for name, value in os.environ.items() if not name.startswith("CCACHE_")}
+    env = {name: text for name, text in os.environ.items() if not name.startswith("CCACHE_")}
     is_light = any(word in _LIGHT for word in command)
     is_nested = _HELD in env
     if not is_nested and not is_light:
@@ -48,7 +50,12 @@ def main(
             command = [f"-flto={len(held)}" if word == "-flto" else word for word in command]
         _lend_when_idle([lock for locks in held for lock in locks])
         env[_HELD] = "1"
-    if ccache and not is_light and _precompiles(command):
+        env.setdefault("GLIBC_TUNABLES", _HUGE_PAGES)
+    if "clang" in os.path.basename(compiler[0]):
+        if value(command, "-x").endswith("-header"):
+            # Otherwise it holds its files' times, and is useless in the next build's tree.
+            command += ["-Xclang", "-fno-pch-timestamp"]
+    elif ccache and not is_light and _precompiles(command):
         from caching import PRECOMPILED  # type: ignore[import-not-found]
 
         open(f"{ccache['CCACHE_TEMPDIR']}/{PRECOMPILED}", "w").close()
