@@ -164,6 +164,23 @@ def test_ccache_sees_through_precompiled_headers_macros_and_the_assembler(projec
     assert "words a a b b a b\n" in project.log(BUILD)
 
 
+def test_ccache_sees_a_header_that_newly_hides_another_under_any_kind_of_name(project):
+    before = """if True:
+        import os, subprocess
+        def word(name, folder, letter):
+            os.makedirs(os.path.dirname(f"c/{folder}/in/{name}"), exist_ok=True)
+            open(f"c/{folder}/in/{name}", "w").write(f'char *w = "word-{letter}";')
+            open("c/x.c", "w").write(f"#include <{name}>")
+            subprocess.run(["gcc", "-Ic/first/in", "-Ic/second/in", "-c", "c/x.c", "-o", "x.o"])
+            return open("x.o", "rb").read().partition(b"word-")[2][:1].decode()
+        names = ["plain.h", "a/b/deep.h", "../up/beside.h", "./a//odd.h"]
+        print("words", *(word(it, "second", "a") + word(it, "first", "b") for it in names))"""
+    files = {"c/first/in/empty.h": ""}
+    project.add("demo", {"files": files, "before": before}, native=False)
+    project.passes("-s", BUILD)
+    assert "words ab ab ab ab\n" in project.log(BUILD)
+
+
 def test_a_link_to_ccache_on_path_is_not_taken_for_the_compiler(project, tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/gcc").symlink_to(shutil.which("ccache"))

@@ -119,16 +119,34 @@ class _Proof:
 
     def _existing(self, asked: list[str]) -> str:
         """A digest of each file that has, in any searched folder, a name that was looked for."""
-        by_start: dict[str, set[str]] = {}
-        for file in (*self._files, *asked):
-            parts = file.split("/")
-            for first in range(len(parts)):  # Any end of the path may be what the source said.
-                by_start.setdefault(parts[first], set()).add("/".join(parts[first:]))
+        names = _endings([*self._files, *asked])
         found = [*asked, *filter(os.path.isfile, asked)]
         for folder in filter(os.path.isdir, self._folders):
-            for start in by_start.keys() & {".", "..", *os.listdir(folder)}:
-                found += filter(os.path.isfile, (f"{folder}/{name}" for name in by_start[start]))
+            listed = {".", "..", *os.listdir(folder)}
+            for below, files in names.items():
+                start, place = below.partition("/")[0], f"{folder}/{below}"
+                if not below:
+                    found += filter(os.path.isfile, (place + name for name in files & listed))
+                elif start in listed and os.path.isdir(place):
+                    found += filter(os.path.isfile, (place + name for name in files))
         return _digest(sorted(found))
+
+
+def _endings(paths: list[str]) -> dict[str, set[str]]:
+    """Any end of a path may be what the source said: "a/b.h" gives {"a/": {"b.h"}, "": {"b.h"}}.
+
+    They are grouped so that one look at a missing folder rules out all of its files.
+    """
+    by_folder: dict[str, set[str]] = {}
+    for path in paths:
+        folder, slash, name = path.rpartition("/")
+        by_folder.setdefault(folder + slash, set()).add(name)
+    endings: dict[str, set[str]] = {}
+    for folder, names in by_folder.items():
+        parts = folder.split("/")
+        for first in range(len(parts)):
+            endings.setdefault("/".join(parts[first:]), set()).update(names)
+    return endings
 
 
 def _asked_about(content: bytes) -> Iterator[str]:
