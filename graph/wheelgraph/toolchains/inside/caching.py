@@ -119,17 +119,23 @@ class _Proof:
 
     def _existing(self, asked: list[str]) -> str:
         """A digest of each file that has, in any searched folder, a name that was looked for."""
-        names = _endings([*self._files, *asked])
-        found = [*asked, *filter(os.path.isfile, asked)]
-        for folder in filter(os.path.isdir, self._folders):
-            listed = {".", "..", *os.listdir(folder)}
-            for below, files in names.items():
-                start, place = below.partition("/")[0], f"{folder}/{below}"
-                if not below:
-                    found += filter(os.path.isfile, (place + name for name in files & listed))
-                elif start in listed and os.path.isdir(place):
-                    found += filter(os.path.isfile, (place + name for name in files))
-        return _digest(sorted(found))
+        found = _present(self._folders, _endings([*self._files, *asked]))
+        return _digest(sorted([*asked, *filter(os.path.isfile, asked), *found]))
+
+
+def _present(folders: set[str], endings: dict[str, set[str]]) -> Iterator[str]:
+    answers: dict[tuple[int, int, str], list[str]] = {}  # Many paths lead to one folder.
+    for folder in filter(os.path.isdir, folders):
+        listed = {".", "..", *os.listdir(folder)}
+        for below, names in endings.items():
+            place = f"{folder}/{below}"
+            if not below:
+                yield from filter(os.path.isfile, (place + name for name in names & listed))
+            elif below.partition("/")[0] in listed and os.access(place, os.F_OK):
+                status = os.stat(place)
+                if (question := (status.st_dev, status.st_ino, below)) not in answers:
+                    answers[question] = [name for name in names if os.path.isfile(place + name)]
+                yield from (place + name for name in answers[question])
 
 
 def _endings(paths: list[str]) -> dict[str, set[str]]:
