@@ -218,6 +218,18 @@ def test_override_by_link_order(tmp_path, base_files, severity):
 
 
 @pytest.mark.parametrize(
+    ("name", "is_same"), [("libcpu-0a1b2c3d.so.1", True), ("libcpu.so", False)]
+)
+def test_a_library_that_both_wheels_bundled_does_not_override_itself(tmp_path, name, is_same):
+    both = compile_c(tmp_path / name, OWN_COPY, arch=HOST)
+    base = make_wheel(tmp_path, {f"base.libs/{name}": both}, HOST_TAG, name="base")
+    user = compile_c(tmp_path / "x.so", "", both, "-Wl,-rpath,$ORIGIN/../demo.libs", arch=HOST)
+    wheel = make_wheel(tmp_path, {"demo/x.so": user, f"demo.libs/{name}": both}, HOST_TAG)
+    expected = [] if is_same else [("warning", "overridden-symbol")]
+    assert found(wheel, dependencies=[base]) == expected
+
+
+@pytest.mark.parametrize(
     "code", ["__attribute__((weak)) " + OWN_COPY, OWN_COPY.replace("{ return 2; }", ";")]
 )
 def test_weak_copies_and_imports_are_not_findings(tmp_path, base_files, code):

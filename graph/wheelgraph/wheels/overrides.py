@@ -22,6 +22,8 @@ _NOISE = re.compile(
     r"|PyInit_|__cxa_|__gxx_|_Unwind_|__(start|stop)_"
     r"|_Z(T[VTIS]|G[VT]t?)?Z?N?K?(S[tabsiod]|9__gnu_cxx|11__gnu_debug|10__cxxabiv1)|_Z(nw|na|dl|da)|_ZT[IS]"
 )
+# Repair puts a hash of a library into its name. The loader takes two of one name for the same.
+_HASHED_NAME = re.compile(r".+-[0-9a-f]{8}\.so(\..*)?")
 _SHOWN = 5
 _FIX = (
     "hide the wheel's copy (-fvisibility=hidden, or -Wl,--exclude-libs,ALL for a static library), "
@@ -32,7 +34,11 @@ _FIX = (
 def check_overrides(files: Mapping[str, Elf], dependencies: Dependencies) -> Iterator[Finding]:
     # A program is a process of its own, in which Python has loaded nothing.
     files = {member: file for member, file in files.items() if not file.is_program}
-    exports = {m: {s.name for s in f.symbols if _can_be_overridden(s)} for m, f in files.items()}
+    exports = {
+        member: {symbol.name for symbol in file.symbols if _can_be_overridden(symbol)}
+        for member, file in files.items()
+        if not _is_shared_with(dependencies, file)
+    }
     wanted = {name for names in exports.values() for name in names}
     if not wanted:
         return
@@ -42,9 +48,10 @@ def check_overrides(files: Mapping[str, Elf], dependencies: Dependencies) -> Ite
     maybe = dependencies.closure(library for library, _ in loads)
     winners = _definers(wanted, surely | linked | maybe)
     orders = list(_search_orders(files, linked))
-    for member, file in files.items():
+    for member, exported in exports.items():
+        file = files[member]
         by_library: dict[Library, list[str]] = {}
-        for name in sorted(exports[member] & winners.keys()):
+        for name in sorted(exported & winners.keys()):
             by_library.setdefault(winners[name], []).append(name)
         for library, shared in by_library.items():
             ranks = [
@@ -64,6 +71,11 @@ def check_overrides(files: Mapping[str, Elf], dependencies: Dependencies) -> Ite
             else:
                 message = f"exports {_listed(shared)}, as does {library}, which {how}"
                 yield Finding("warning", "overridden-symbol", member, message, _FIX)
+
+
+def _is_shared_with(dependencies: Dependencies, file: Elf) -> bool:
+    name = file.soname or ""
+    return bool(_HASHED_NAME.fullmatch(name) and dependencies.named([name]))
 
 
 def _definers(names: set[str], libraries: Mapping[Library, Elf]) -> dict[str, Library]:
