@@ -81,6 +81,7 @@ def test_names(name, expression):
 
 UNDER_GPL = "You may copy this under the terms of the GNU General Public\n * License, version 2."
 DUAL = f"{UNDER_GPL} Alternatively, use the BSD licence."
+REST = "The rest of Demo is under the GNU General Public License, version 2."
 BISON = f"{UNDER_GPL} */\n/* As a special exception, you may use the Bison skeleton in any work."
 
 
@@ -93,6 +94,12 @@ BISON = f"{UNDER_GPL} */\n/* As a special exception, you may use the Bison skele
         ([BSD], ["", UNDER_GPL], Copyleft.GPL),
         ([], [UNDER_GPL.replace("GNU", "GNU Affero")], Copyleft.AGPL),
         ([BSD], ["Originally released under LGPL, and now under our license."], Copyleft.NONE),
+        ([], [f"These terms apply to this file. {REST} {BSD}"], Copyleft.GPL),
+        (
+            [],
+            [f"The license below applies to this one file (a.h) only. {REST} {BSD}"],
+            Copyleft.NONE,
+        ),
         ([GPL, LGPL], [""], Copyleft.LGPL),
         ([GPL, BSD], ["", DUAL], Copyleft.NONE),
         (

@@ -23,6 +23,8 @@ _CHOICE = re.compile(
     r"|(under|terms of):? either(?! version)|either be used under"
     r"|at your option(?!\W*any)|at the discretion of the user"
 )
+# A GPL project gives a header milder terms, and says that the rest of it keeps the GPL.
+_FOR_ONE_FILE = re.compile(r"(?i)applies (?:only to this (?:one )?file|to this .{0,50}?\bonly)\b")
 _OTHERS = {
     r"BSD|OpenIB": "LicenseRef-BSD",
     r"\bMIT\b": "MIT",
@@ -125,6 +127,8 @@ def gnu_statements(text: str) -> Iterator[tuple[int, str]]:
         if re.search(
             r"(?i)GPL-compatible|previously|originally|formerly", before + found[0] + after[:11]
         ):
+            continue
+        if "rest of" in before and _FOR_ONE_FILE.search(text, 0, found.start()):
             continue
         word = (found[1] or found[2] or found[3] or "G")[0].upper()
         version = re.search(r"(?i)(?:^[- ]?|\bv\.? ?|^v|version )(\d)(?:\.(\d))?(\+)?", after)
