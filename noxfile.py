@@ -56,7 +56,7 @@ def tests(session: nox.Session) -> None:
 @nox.session(default=False, venv_backend="none")
 @nox.parametrize("name", EXAMPLES, ids=EXAMPLES)
 def example(session: nox.Session, name: str) -> None:
-    """Build one project in examples/. These are real builds, and the longest takes hours."""
+    """Build one project in examples/. These are real builds, and the longest takes over an hour."""
     session.chdir(Path("examples", name))
     script = ["run.py"] if Path("run.py").exists() else ["-m", "nox"]
     session.run(sys.executable, *script, *session.posargs)
