@@ -44,11 +44,11 @@ def compile_cached(
     is_plain = output and listing and any(word.endswith(SOURCES) for word in command)
     has_precompiled = os.path.exists(f"{env['CCACHE_TEMPDIR']}/{PRECOMPILED}")
     tally = f"{env['CCACHE_TEMPDIR']}/{_TALLY}"
-    # ccache overlooks the time in such a compile, so that must be fixed.
-    is_open = _names_precompiled(command) and "SOURCE_DATE_EPOCH" in env
-    if not is_plain or (has_precompiled and not is_open) or _is_opaque(command):
+    # ccache must ignore __DATE__ and __TIME__ in such a compile, so they have to be constant.
+    shows_precompiled = _names_precompiled(command) and "SOURCE_DATE_EPOCH" in env
+    if not is_plain or (has_precompiled and not shows_precompiled) or _is_opaque(command):
         return run(command, {**env, "CCACHE_NODIRECT": "1", "CCACHE_STATSLOG": tally})
-    if is_open:
+    if shows_precompiled:
         env = {
             **env,
             "CCACHE_SLOPPINESS": f"{env['CCACHE_SLOPPINESS']},pch_defines,time_macros",
