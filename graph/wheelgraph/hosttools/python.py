@@ -5,7 +5,9 @@ How it works
     runs inside/host_python.py on the host's interpreter, with the target's standard library,
     sysconfig and machine name. python_differences.py measures where the two still differ.
     inside/guards.py notices when a program reaches for such a thing, and inside/bet.py then
-    hands the program to the real interpreter, or has the whole step redone.
+    hands the program to the real interpreter, or has the whole step redone. Where a program only
+    asks something of the target's machine code, the real interpreter answers for it: see
+    inside/compiled_modules.py and inside/libraries.py.
 
 What must stay true
     No program can tell which interpreter ran it. A guard never makes up the target's answer, and
@@ -14,7 +16,6 @@ What must stay true
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 
 from wheelgraph.fs import write_file
@@ -27,8 +28,6 @@ from wheelgraph.sandbox.scripts import calling, install_scripts
 
 
 def with_host_python(root: BuildRoot, tools: Path, sandbox: Sandbox) -> Sandbox:
-    if root.arch.byte_order != sys.byteorder:
-        return sandbox  # struct, array and memoryview would pack numbers in the host's order.
     install_scripts(sandbox, inside)
     # The root's own, which its scripts use even if the build's interpreter is another.
     for program in (tools / "usr/bin").glob("python3.*[0-9]"):

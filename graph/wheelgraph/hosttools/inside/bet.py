@@ -9,6 +9,8 @@ What must stay true: in doubt, the program has changed something. A needless red
 
 from __future__ import annotations
 
+import _thread
+import marshal
 import os
 import stat
 import sys
@@ -27,6 +29,7 @@ _HARMLESS = frozenset(
     )
 )
 _IMPORTER = "<frozen importlib._bootstrap_external>"
+_ANSWER = os.path.join(os.path.dirname(__file__), "answer.py")
 _SIGKILL = 9
 _open = open  # The program may put its own in its place.
 
@@ -41,7 +44,7 @@ class Bet:
         self._umask, self._has_changed, self._has_no_input = umask, False, False
         self._streams: dict[int, tuple[int, ...]] = {}
         self._children: tuple[str, ...] = ()
-        self._written = 0
+        self._written, self._is_asking = 0, False
 
     def is_off(self) -> bool:
         """Whether the program is to be emulated from the start."""
@@ -61,7 +64,9 @@ class Bet:
         sys.addaudithook(self._see)
 
     def _see(self, event: str, details: tuple[Any, ...]) -> None:
-        if self._has_changed or not (event == "open" or event.startswith(_CHANGING)):
+        if self._has_changed or self._is_asking:
+            return
+        if not (event == "open" or event.startswith(_CHANGING)):
             return
         if event == "open":
             path, _, flags = details
@@ -75,8 +80,46 @@ class Bet:
         elif is_change:
             self._has_changed = True
 
+    def answered_modules(self) -> dict[str, str]:
+        """The files that ../compiled_modules.py has left, by module."""
+        folder = f"{self._folder}/modules"
+        return {it: f"{folder}/{it}" for it in os.listdir(folder)} if os.path.isdir(folder) else {}
+
+    def ask(self, reason: str, function: str, *arguments: Any) -> Any:
+        """Have the target's interpreter call a function of answer.py. It must say nothing else."""
+        file = f"{self._folder}/answer-{os.getpid()}-{_thread.get_ident()}"
+        if not self._runs_silently(
+            [self._emulated, "-ISB", _ANSWER, file, function, ascii(arguments)]
+        ):
+            self.need_target(reason)
+        with _open(file, "rb") as answer:
+            return marshal.load(answer)
+
+    def _runs_silently(self, command: list[str]) -> bool:
+        """This child of ours is no change that the program has made."""
+        self._has_changed, self._is_asking = not self._can_start_again(), True
+        reading, writing = os.pipe()
+        streams = [(os.POSIX_SPAWN_DUP2, writing, stream) for stream in (1, 2)]
+        child = os.posix_spawn(self._emulated, command, os.environ, file_actions=streams)
+        os.close(writing)
+        with _open(reading, "rb") as output:
+            said = output.read()
+        try:
+            status = os.waitpid(child, 0)[1]
+        except ChildProcessError:  # The program ignores SIGCHLD.
+            status = -1
+        self._children, self._written, self._is_asking = _children(), _bytes_written(), False
+        return not (status or said)
+
+    def _can_start_again(self) -> bool:
+        return not (self._has_changed or os.getpid() != self._process or self._has_left_a_trace())
+
+    def prefer_target(self, reason: str) -> None:
+        if self._can_start_again():
+            self.need_target(reason)
+
     def need_target(self, reason: str) -> NoReturn:
-        if self._has_changed or os.getpid() != self._process or self._has_left_a_trace():
+        if not self._can_start_again():
             self.lose(reason)
         if self._name == _BACKEND:
             self._append("emulated", self._name)

@@ -11,6 +11,10 @@ import os
 import sys
 from importlib import _bootstrap
 
+import byte_order  # type: ignore[import-not-found]
+from compiled_modules import stand_in  # type: ignore[import-not-found]
+from libraries import open_library  # type: ignore[import-not-found]
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -38,7 +42,13 @@ class Guards:
         self._modules = {*_MODULES, *differences["target-only"]}
         self._host = _machine(sys.executable)
         self._create = vars(_bootstrap)["module_from_spec"]
-        self._is_on = True
+        self._is_on, self._answered = True, bet.answered_modules()
+        self._swaps_bytes = differences["sys"]["byteorder"] != sys.byteorder
+        self._names = {**_NAMES, **(byte_order.NAMES if self._swaps_bytes else {})}
+        if self._swaps_bytes:
+            self._modules.update(byte_order.MODULES)
+            if not byte_order.guard_built_ins(self._use):
+                bet.emulate()
 
     def install(self, rename: Callable[[Any], None]) -> None:
         """`rename` gives a module the file names that it has on the target."""
@@ -48,6 +58,9 @@ class Guards:
                 self._bet.need_target(spec.name)
             if self._is_on and spec.name in self._differences["host-only"]:
                 raise ModuleNotFoundError(f"No module named {spec.name!r}", name=spec.name)
+            file = self._answered.get(spec.name)
+            if file and (module := stand_in(self._bet, spec, file, _caller())):
+                return vars(_bootstrap)["_init_module_attrs"](spec, module, override=True)
             rename(module := self._create(spec))
             self._guard(spec.name, module)
             return module
@@ -79,10 +92,16 @@ class Guards:
     def _guard(self, name: str, module: Any) -> None:
         """Give the module a class of its own, with a property for each name that may differ."""
         measured = self._differences["names"].get(name, [])
-        checks = {key: self._use(f"{name}.{key}") for key in (*measured, *_NAMES.get(name, ()))}
+        checks = {
+            key: self._use(f"{name}.{key}") for key in (*measured, *self._names.get(name, ()))
+        }
         checks.update({key: self._call(f"{name}.{key}") for key in _CALLS.get(name, ())})
         if name == "os":
             checks.update(sysconf=self._setting, confstr=self._setting, _exit=self._exit)
+        elif name == "_ctypes":
+            checks.update(dlopen=self._dlopen)
+        elif name in ("struct", "_struct") and self._swaps_bytes:
+            checks.update(dict.fromkeys(byte_order.PACKERS, self._packing))
         if not checks or type(module) is not _Module:
             return
         members = {key: _property(vars(module), key, check) for key, check in checks.items()}
@@ -113,6 +132,16 @@ class Guards:
 
         return _before(real, check)
 
+    def _packing(self, real: Any) -> Any:
+        def check(layout: Any = "", *_: Any) -> None:
+            if byte_order.is_native(layout):
+                self._bet.need_target(f"the byte order of {layout!r}")
+
+        return _before(real, check)
+
+    def _dlopen(self, real: Any) -> Any:
+        return lambda *arguments: open_library(self._bet, real, _caller(), *arguments)
+
     def _exit(self, real: Any) -> Any:
         return _before(real, lambda *_: self._check_nan())
 
@@ -137,6 +166,14 @@ class Guards:
             raw["call_function"](clear, (-1,))
         finally:
             self._is_on = True
+
+
+def _caller() -> Any:
+    """The frame of the code that is importing a module or loading a library."""
+    frame = sys._getframe(2)
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith(("importlib", "ctypes")):
+        frame = frame.f_back
+    return frame
 
 
 def _property(scope: dict[str, Any], key: str, check: Callable[[Any], Any]) -> property:

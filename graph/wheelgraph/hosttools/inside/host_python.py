@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _WITH_OPTIONS = "wheelgraph-options"
 _WORKERS = ("from multiprocessing.spawn import", "from multiprocessing.forkserver import")
+_OURS = ("host_python", "bet", "guards", "byte_order", "compiled_modules", "libraries")
 _FLAGS = "bBdEIOPqRsSuvV"
 
 
@@ -40,7 +41,7 @@ def main(
     if options and not sys._xoptions.pop(_WITH_OPTIONS, False):
         os.execv(sys.executable, [sys.executable, f"-X{_WITH_OPTIONS}", *options, *sys.argv])
     vars(sys)["orig_argv"] = [python, *arguments]
-    for name in ("host_python", "bet", "guards", "sitecustomize", "usercustomize"):
+    for name in (*_OURS, "sitecustomize", "usercustomize"):
         sys.modules.pop(name, None)
     host_prefix, name = sys.executable.rsplit("/bin/", 1)
     host_library, library = f"{host_prefix}/lib/{name}", f"{base_prefix}/lib/{name}"

@@ -42,7 +42,7 @@ if __name__ == "__main__":
     survey = {
         "modules": {name: _values(name) for name in names if not name.startswith(_FOR_TESTS)},
         "settings": _system_settings(),
-        "sys": {"version": sys.version, "builtin_module_names": sys.builtin_module_names},
+        "sys": {it: getattr(sys, it) for it in ("version", "builtin_module_names", "byteorder")},
         "nan": math.copysign(1, math.inf - math.inf),
     }
     sys.stdout.write(f"\n{json.dumps(survey)}")

@@ -19,6 +19,7 @@ from wheelgraph.distros.interpreters import command_name
 from wheelgraph.errors import WheelgraphError
 from wheelgraph.fs import digest_of, link_file, link_tree, remove, replace_with_link, write_file
 from wheelgraph.hosttools.build_root import BuildRoot
+from wheelgraph.hosttools.compiled_modules import ask_ahead
 from wheelgraph.kept import kept_folder
 from wheelgraph.manifest.model import Recipe
 from wheelgraph.pipeline.phases.requirements import Requirements
@@ -72,8 +73,9 @@ class Environment:
         log.note(f"environment: {tag}, {names or 'empty'}")
         remove(folder)
         (folder / self._library).mkdir(parents=True)
-        for wheel in requirements.wheels:
-            link_tree(self._unpacked(wheel.path, wheel.sha256), folder)
+        trees = [self._unpacked(wheel.path, wheel.sha256) for wheel in requirements.wheels]
+        for tree in trees:
+            link_tree(tree, folder)
         for file in requirements.host_wheels:
             _link_machine_code(self._unpacked(file, file.parent.name), folder)
         (folder / "bin").mkdir(exist_ok=True)
@@ -84,6 +86,8 @@ class Environment:
         write_file(
             folder / "pyvenv.cfg", f"home = {home}\ninclude-system-site-packages = {system}\n"
         )
+        sandbox, library = self.activate(self.root.sandbox), self._library
+        ask_ahead(self.root, sandbox, folder / library, [tree / library for tree in trees])
 
     def _unpacked(self, wheel: Path, sha256: str) -> Path:
         library = self._library
