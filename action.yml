@@ -52,10 +52,11 @@ runs:
 
     - uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
-        # Roots are left out: they are large, and are made again from the downloads.
+        # Roots are left out: they are only links to what is unpacked.
         path: |
           ${{ runner.temp }}/wheelgraph/ccache
           ${{ runner.temp }}/wheelgraph/downloads
+          ${{ runner.temp }}/wheelgraph/unpacked
           ${{ runner.temp }}/wheelgraph/store
         key: ${{ steps.install.outputs.key }}${{ github.run_id }}.${{ github.run_attempt }}
         restore-keys: ${{ steps.install.outputs.key }}
@@ -84,5 +85,6 @@ runs:
         path: |
           ${{ runner.temp }}/wheelgraph/ccache
           ${{ runner.temp }}/wheelgraph/downloads
+          ${{ runner.temp }}/wheelgraph/unpacked
           ${{ runner.temp }}/wheelgraph/store
         key: ${{ steps.install.outputs.key }}${{ github.run_id }}.${{ github.run_attempt }}

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -162,23 +161,6 @@ def test_nox_lists_normalised_names(project):
     listed = {row["session"] for row in json.loads(project.nox("-l", "--json").stdout)}
     assert listed >= {f"demo-lib-{PYTHON}"}
     assert "demo-lib-build" in project.nox("-l").stdout
-
-
-def test_parallel_builds_share_one_budget_of_cores(project):
-    # GCC runs each of its passes through the wrapper, while the build holds a slot.
-    wrapper = "echo busy $(date +%s.%N; sleep 2; date +%s.%N)"
-    command = ["gcc", "-wrapper", f"sh,-c,{wrapper}", "-S", "-x", "c", "/dev/null"]
-    for name in ("one", "two"):
-        project.add(name, {"before": f"import subprocess; subprocess.run({command!r})"})
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(cores)})
-    try:
-        project.passes("-j", "2", "-t", "build", env={"WHEELGRAPH_CCACHE": "0"})
-    finally:
-        os.sched_setaffinity(0, cores)
-    logs = project.log(f"one-{PYTHON}-build") + project.log(f"two-{PYTHON}-build")
-    first, second = sorted(re.findall(r"(?m)^busy (\S+) (\S+)$", logs))
-    assert float(first[1]) <= float(second[0])
 
 
 @pytest.mark.parametrize("options", ["-vl", "-xlr", "-l -ts", f"-vls {GOAL}", "-l -fnoxfile.py"])

@@ -57,6 +57,21 @@ class Needs:
     host_gcc: str = ""  # Or else get only a cross GCC, of this major version.
     qemu: bool = False  # Get it even on a native machine, to imitate another processor.
     asked: Sequence[str] = ()  # packages that the step's scripts have asked for so far
+    static_python: bool = False
+
+
+@dataclass(frozen=True)
+class Contents:
+    """How a tree differs from the usual parts of its packages."""
+
+    emulator: str = ""  # the one architecture that its QEMU is for
+    static_python: bool = False
+    # The host's packages, in the place of the root's of those names. Their programs become `stub`.
+    borrowed: Sequence[Pin] = ()
+    stub: str = ""
+
+
+WHOLE = Contents()
 
 
 @dataclass(frozen=True)
@@ -102,7 +117,9 @@ class Distribution(ABC):
         """Name every file that the root is made of. No package is downloaded."""
 
     @abstractmethod
-    def materialise(self, entries: Sequence[Pin], byte_compiler: Sequence[str]) -> Tree: ...
+    def materialise(
+        self, entries: Sequence[Pin], byte_compiler: Sequence[str], contents: Contents = WHOLE
+    ) -> Tree: ...
 
     def owners(
         self, entries: Sequence[Pin], tree: Path, files: Collection[str]
@@ -110,7 +127,9 @@ class Distribution(ABC):
         """The package of each file or link, if known. Paths are relative to the root."""
         return dpkg.owners(tree, files)
 
-    def prefetching(self, entries: Sequence[Pin]) -> AbstractContextManager[None]:
+    def prefetching(
+        self, entries: Sequence[Pin], contents: Contents
+    ) -> AbstractContextManager[None]:
         """Download, while the block runs, what `materialise` will need."""
         return nullcontext()
 

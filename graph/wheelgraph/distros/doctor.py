@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from wheelgraph.distros.base import Contents
 from wheelgraph.distros.debian.package_lists import KEYRING
 from wheelgraph.distros.debian.trees import DEFAULT_SUITE, Debian
 from wheelgraph.errors import WheelgraphError
@@ -119,7 +120,7 @@ def _examine_emulation(cache: Path, arch: Architecture) -> Iterator[Finding]:
     downloads = Downloads(cache)
     try:
         host = Debian(cache, downloads, DEFAULT_SUITE, host_architecture())
-        qemu = host.tree(["qemu-user"], "tool") / f"usr/bin/qemu-{arch.name}"
+        qemu = host.tree(["qemu-user"], "tool", Contents(arch.name)) / f"usr/bin/qemu-{arch.name}"
         loader = Debian(cache, downloads, DEFAULT_SUITE, arch).tree(["libc6"], "root")
     except WheelgraphError as error:
         yield Finding("error", "debian", "mirror", error.problem, error.fix)

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from wheelgraph.distros import dpkg
-from wheelgraph.distros.base import Distribution, Needs, Tree, check_libc
+from wheelgraph.distros.base import WHOLE, Contents, Distribution, Needs, Tree, check_libc
 from wheelgraph.distros.interpreters import Interpreter, command_name, run_uv
 from wheelgraph.edits import RecipeText
 from wheelgraph.errors import InputError, WheelgraphError
@@ -67,7 +67,9 @@ class HostRoot(Distribution):
             )
         return ()
 
-    def materialise(self, entries: Sequence[Pin], byte_compiler: Sequence[str]) -> Tree:
+    def materialise(
+        self, entries: Sequence[Pin], byte_compiler: Sequence[str], contents: Contents = WHOLE
+    ) -> Tree:
         return Tree(Path("/"), {"PATH": host_path()})
 
     def mounts(self, tree: Path, python: Interpreter, work: Path) -> list[str]:

@@ -11,11 +11,20 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from wheelgraph.fs import write_file
-from wheelgraph.sandbox.bubblewrap import Sandbox
+from wheelgraph.sandbox.bubblewrap import WORK, Sandbox
 from wheelgraph.sources import inner
 
 FOLDER = "host-speed"  # in the work folder
 EVERY_PROGRAM = "*"
+ROOT_TOOLS = "the root's own tools"
+# In the place of each of those, in a root that has not been given them.
+STUB = f"""\
+#!/bin/sh
+mkdir -p {WORK}/{FOLDER} && cd {WORK}/{FOLDER}
+echo "{ROOT_TOOLS}" >>emulated
+echo "${{0##*/}} needs the target, for {ROOT_TOOLS}" | tee -a lost >&2
+exit 127
+"""
 _MOST_BYTES = 1 << 20
 
 

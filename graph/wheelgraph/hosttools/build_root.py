@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelgraph.distros.base import Distribution, Needs, RootContext
+from wheelgraph.distros.base import Contents, Distribution, Needs, RootContext
 from wheelgraph.distros.debian.postinst import tree_program
-from wheelgraph.distros.debian.tools import resolve_host_tools
+from wheelgraph.distros.debian.tools import is_only_programs, resolve_host_tools
 from wheelgraph.distros.debian.trees import debian_for
 from wheelgraph.distros.dpkg import SystemPackage
 from wheelgraph.distros.host import installed_python
@@ -23,6 +23,7 @@ from wheelgraph.distros.pythons import standalone_for_host
 from wheelgraph.distros.sysroot.layout import Sysroot
 from wheelgraph.distros.table import open_distribution
 from wheelgraph.errors import UnreachableError, WheelgraphError
+from wheelgraph.hosttools import bets
 from wheelgraph.hosttools.target_answers import with_kernel_answers
 from wheelgraph.manifest.pins import Pin, on_host, tools_on
 from wheelgraph.platforms import Architecture, TargetSystem
@@ -98,8 +99,10 @@ class BuildRoot:
             return self.tools
         context = self.resolved.context
         debian = debian_for(context, context.host)
-        locked = tools_on(context.locked, context.host.name)
-        return debian.materialise(locked) if locked else debian.tree(["qemu-user"], "tool")
+        contents = Contents(emulator=context.arch.name)
+        if locked := tools_on(context.locked, context.host.name):
+            return debian.materialise(locked, contents=contents)
+        return debian.tree(["qemu-user"], "tool", contents)
 
 
 def resolve_root(context: RootContext, python: Interpreter, needs: Needs) -> ResolvedRoot:
@@ -122,26 +125,33 @@ def _host_python(
     return standalone_for_host(context, python)
 
 
-def open_root(resolved: ResolvedRoot, work: Path) -> BuildRoot:
+def open_root(resolved: ResolvedRoot, work: Path, *, whole: bool = False) -> BuildRoot:
+    """Unless it is `whole`, it lacks its own build of the largest tools that the host's replace."""
+    whole = whole or not resolved.needs.at_host_speed or bets.is_off(work, bets.ROOT_TOOLS)
     context = resolved.context
     if resolved.distribution.is_isolated and (problem := sandbox_problem()):
         raise WheelgraphError(f"cannot enter a root: {problem}", "run `wheelgraph doctor`")
     try:
-        return _open(resolved, work)
+        return _open(resolved, work, whole)
     except UnreachableError:
         if context.downloads.offline:
             raise
     # Mirrors drop a file once it is superseded, so old lists go out of date.
     fresh = resolve_root(replace(context, refresh=True), resolved.python, resolved.needs)
-    return _open(fresh, work)
+    return _open(fresh, work, whole)
 
 
-def _open(resolved: ResolvedRoot, work: Path) -> BuildRoot:
+def _open(resolved: ResolvedRoot, work: Path, whole: bool) -> BuildRoot:
     distribution, context, host = resolved.distribution, resolved.context, resolved.context.host
-    with distribution.prefetching(resolved.entries):
+    contents = Contents(static_python=resolved.needs.static_python)
+    if not whole:
+        own = {pin.name for pin in resolved.entries if is_only_programs(pin.name)}
+        borrowed = sorted(pin for pin in resolved.tools if pin.name in own)
+        contents = replace(contents, borrowed=borrowed, stub=bets.STUB)
+    with distribution.prefetching(resolved.entries, contents):
         tools = _tools_tree(resolved) if resolved.tools else None
         tools_python = tree_program(tools, host, "python3") if tools else ()
-        tree = distribution.materialise(resolved.entries, tools_python)
+        tree = distribution.materialise(resolved.entries, tools_python, contents)
     compiler, cache = _byte_compiler(resolved, tools, tree.path), context.downloads.cache
     python = with_bytecode(resolved.python, compiler, cache)
     host_python = resolved.host_python and with_bytecode(resolved.host_python, compiler, cache)
@@ -157,7 +167,8 @@ def _open(resolved: ResolvedRoot, work: Path) -> BuildRoot:
 def _tools_tree(resolved: ResolvedRoot) -> Path:
     context, entries = resolved.context, resolved.entries if resolved.needs.at_host_speed else ()
     sysroot = Sysroot.among(entries, context, for_tools=True)
-    return debian_for(context, context.host).materialise(resolved.tools, sysroot=sysroot)
+    debian, contents = debian_for(context, context.host), Contents(emulator=context.arch.name)
+    return debian.materialise(resolved.tools, sysroot=sysroot, contents=contents)
 
 
 def _byte_compiler(resolved: ResolvedRoot, tools: Path | None, tree: Path) -> Sequence[str]:

@@ -32,6 +32,7 @@ for word do
     /*/python*) own=$(realpath -q "$word"); own={own}/${{own#/usr/bin/}} ;;
     *) own= ;;
   esac
+  if [ -k "$own" ]; then exec "$own"; fi  # The sticky bit marks a stub.
   if [ -f "$own" ]; then word=$own; fi
   set -- "$@" "$word"
 done

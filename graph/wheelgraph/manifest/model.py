@@ -223,7 +223,7 @@ class Recipe:
     host_java: bool = key("`false` emulates the JVM, but not the compilers.", True)
     network: bool = key("Let the whole build reach the network.", False)
     on_host: bool = key("Build on the machine itself, not in the target's root.", False)
-    needs_libpython: bool = key("Refuse an interpreter that has no libpython.", False)
+    needs_libpython: bool = key("Require libpython, and get its static one too.", False)
     source_folder: InnerPath | None = key("The name that the source folder must have.", None)
     extra_sources: tuple[ExtraSource, ...] = key("More sources, put inside the main one.", ())
     patches: tuple[Patch, ...] = key("Patches by URL, and conditions for patch files.", ())

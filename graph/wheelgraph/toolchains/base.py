@@ -87,15 +87,17 @@ def find_program(root: BuildRoot, name: str) -> str | None:
 def write_launchers(
     setup: Setup, sandbox: Sandbox, compilers: Compilers, ccache: Mapping[str, str]
 ) -> Sandbox:
-    """At each path, put a program that waits for a job slot and then runs that compiler."""
+    """At each path, put a program that runs that compiler in a job slot."""
     triple, cores = setup.root.system.triple, [list(slot) for slot in setup.slots]
     sandbox, slots = sandbox.sharing(setup.root.cache / "slots", "slots")
+    sandbox, lanes = sandbox.sharing(sandbox.work.with_name("lanes"), "lanes")
     headers = ["/usr/local/include", "/usr/include", f"/usr/include/{triple}"]
     libraries = [f"/usr/lib/{triple}", "/usr/lib64", "/usr/lib", "/usr/local/lib"]
     (record := sandbox.work / RECORD).mkdir(exist_ok=True)
     folders = (headers, libraries, sandbox.inside(record))
     for path, compiler in compilers.items():
-        write_script(path, setup.script("launcher", compiler, slots, cores, ccache, *folders))
+        arguments = (compiler, slots, lanes, cores, ccache, *folders)
+        write_script(path, setup.script("launcher", *arguments))
     return sandbox
 
 

@@ -32,6 +32,7 @@ _MIRROR = re.compile(r"(?m)^(?:deb +(?:\[.*?\] +)?|(?=\S+://))(\S+?)/*(?!\S)")
 _MAIN_ARCHIVE = re.compile(r"/debian(?=(/\d{8}(T\d{6}Z)?)?$)")
 _SNAPSHOT = re.compile(r"(\S+/archive)/debian(?:-security)?/(\d{8}(?:T\d{6}Z)?)(?:/|\b)")
 _WITHOUT_UPDATES = ("sid", "unstable", "experimental")
+_ONE_INDEX = 'Dir::Cache::srcpkgcache "";'  # apt would keep a second copy, of 40 MB.
 _LISTS = ("etc/apt", "var/lib/apt/lists")  # the parts to seal; apt rebuilds the rest from them
 
 _fresh: set[Path] = set()
@@ -135,7 +136,7 @@ class PackageLists:
             "--skip=check/qemu,check/chrootless,cleanup",
             f"--architectures={self.arch.debian}",
             *([f"--keyring={KEYRING}"] if KEYRING.exists() else []),
-            *(f"--aptopt={line}" for line in self._network_settings()),
+            *(f"--aptopt={line}" for line in (_ONE_INDEX, *self._network_settings())),
             "--",
             self.suite,
             str(folder),
@@ -182,7 +183,8 @@ class PackageLists:
             f'Apt::Architecture "{self.arch.debian}"; Apt::Architectures "{self.arch.debian}";\n'
             f'Dir "{folder}"; Dir::State::Status "{folder}/var/lib/dpkg/status";\n'
             'pkgCacheGen::ForceEssential ","; Acquire::ForceHash "SHA256";\n'
-            'APT::Cmd::Pattern-Only "true"; Debug::NoLocking "true";\n'.encode(),
+            'APT::Cmd::Pattern-Only "true"; Debug::NoLocking "true";\n'
+            f"{_ONE_INDEX}\n".encode(),
         )
         env = {name: value for name, value in os.environ.items() if name.endswith("_proxy")}
         env |= {"PATH": os.environ.get("PATH", os.defpath), "APT_CONFIG": str(settings)}

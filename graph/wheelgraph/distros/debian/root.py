@@ -8,8 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from wheelgraph.distros.base import Distribution, Needs, RootContext, Tree, check_libc
-from wheelgraph.distros.debian.tools import root_packages
+from wheelgraph.distros.base import (
+    WHOLE,
+    Contents,
+    Distribution,
+    Needs,
+    RootContext,
+    Tree,
+    check_libc,
+)
+from wheelgraph.distros.debian.tools import is_only_programs, root_packages
 from wheelgraph.distros.debian.trees import debian_for, suite_of
 from wheelgraph.distros.dpkg import SystemPackage
 from wheelgraph.distros.interpreters import Interpreter, command_name
@@ -93,19 +101,23 @@ class DebianRoot(Distribution):
         needed = lists.resolve([own + suffix for suffix in suffixes], "root")
         return {pin.name for pin in needed if not _PYTHON.search(pin.file)}
 
-    def prefetching(self, entries: Sequence[Pin]) -> AbstractContextManager[None]:
-        return self._debian.unpacking(_packages(entries))
+    def prefetching(
+        self, entries: Sequence[Pin], contents: Contents
+    ) -> AbstractContextManager[None]:
+        return self._debian.unpacking(_packages(entries), contents)
 
-    def materialise(self, entries: Sequence[Pin], byte_compiler: Sequence[str]) -> Tree:
+    def materialise(
+        self, entries: Sequence[Pin], byte_compiler: Sequence[str], contents: Contents = WHOLE
+    ) -> Tree:
         sysroot = Sysroot.among(entries, self.context)
-        tree = self._debian.materialise(_packages(entries), byte_compiler, sysroot)
+        tree = self._debian.materialise(_packages(entries), byte_compiler, sysroot, contents)
         return Tree(tree, {"PATH": SYSTEM_PATH})
 
     def owners(
         self, entries: Sequence[Pin], tree: Path, files: Collection[str]
     ) -> dict[str, SystemPackage]:
         found: dict[str, SystemPackage] = {}
-        for pin in _packages(entries):
+        for pin in (pin for pin in _packages(entries) if not is_only_programs(pin.name)):
             if own := self._debian.files_of(pin, files):
                 found |= dict.fromkeys(own, self._debian.describe(pin))
         sysroot = Sysroot.among(entries, self.context)

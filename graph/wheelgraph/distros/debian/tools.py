@@ -100,6 +100,11 @@ def resolve_host_tools(context: RootContext, python: Interpreter, needs: Needs) 
         return lists.resolve({*names, *filter(lists.offers, extras)}, "tool")
 
 
+def is_only_programs(package: str) -> bool:
+    """Whether it is large, holds nothing that ends up in a wheel, and has a twin for the host."""
+    return bool(re.fullmatch(r"cmake|git|(cpp|gcc|g\+\+)-\d+-\w+-linux-gnu", package))
+
+
 def digests_of(tool: str, pins: Iterable[Pin]) -> list[str]:
     """What identifies the tool among a root's pins, for the key of a cache."""
     return sorted(pin.digest for pin in pins if re.match(_TOOLS[tool].parts, pin.name))

@@ -11,29 +11,29 @@ from email.parser import BytesHeaderParser
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
-from wheelgraph.distros.base import RootContext
-from wheelgraph.distros.debian import postinst
+from wheelgraph.distros.base import WHOLE, Contents, RootContext
+from wheelgraph.distros.debian import members, postinst
 from wheelgraph.distros.debian.package_lists import MIRROR_VARIABLE, PackageLists
 from wheelgraph.distros.debian.snapshots import snapshot_url
 from wheelgraph.distros.dpkg import SystemPackage
 from wheelgraph.distros.sysroot.layout import Sysroot
 from wheelgraph.edits import RecipeText
-from wheelgraph.errors import UnreachableError, WheelgraphError
-from wheelgraph.fs import digest_of, link_tree, relative_link
+from wheelgraph.errors import UnreachableError
+from wheelgraph.fs import digest_of, flocked, link_tree, remove
 from wheelgraph.index.downloads import Downloads
 from wheelgraph.index.refusals import NotFoundError
 from wheelgraph.kept import kept_folder
 from wheelgraph.manifest.model import Target
 from wheelgraph.manifest.pins import Pin, PinKind
-from wheelgraph.platforms import Architecture
-from wheelgraph.process import program, run
+from wheelgraph.platforms import Architecture, host_architecture
 
 logger = logging.getLogger("wheelgraph")
 T = TypeVar("T")
+_Part = tuple[Pin, members.Members | None]
 
 DEFAULT_SUITE = "trixie"  # for a target whose root is not Debian's
 _AT_ONCE = 6
-_LAYOUT = "6"  # Raise it when the same packages give another tree.
+_LAYOUT = "7"  # Raise it when the same packages give another tree.
 
 
 def suite_of(target: Target) -> str:
@@ -47,10 +47,6 @@ def debian_for(context: RootContext, arch: Architecture) -> Debian:
     if context.refresh:
         debian.lists.refresh()
     return debian
-
-
-def _unpacked(cache: Path, pin: Pin) -> Path:
-    return cache / "unpacked" / f"deb-{pin.digest}"
 
 
 class Debian:
@@ -69,9 +65,13 @@ class Debian:
         self._cache = cache
         self._downloads = downloads
 
-    def tree(self, names: Collection[str], kind: PinKind = "root") -> Path:
+    def tree(
+        self, names: Collection[str], kind: PinKind = "root", contents: Contents = WHOLE
+    ) -> Path:
         """A tree that holds `names`, whatever any lock says."""
-        return self.with_current_lists(lambda: self.materialise(self.lists.resolve(names, kind)))
+        return self.with_current_lists(
+            lambda: self.materialise(self.lists.resolve(names, kind), contents=contents)
+        )
 
     def files_of(self, pin: Pin, files: Collection[str]) -> list[str]:
         """Those of the files and links that a package has. They are relative to the root."""
@@ -79,7 +79,11 @@ class Debian:
         folders = filter(Path.is_dir, (top / it for it in {f.rpartition("/")[0] for f in files}))
         names = {f"{it}/{name}" for it in folders for name in os.listdir(it)}  # noqa: PTH208
         prefix = f"{top}/"
-        return [file for file in files if prefix + file in names]
+        found = [file for file in files if prefix + file in names]
+        for part in members.static_python(pin.name):
+            static = filter(members.is_static_python, files)
+            found += [it for it in static if (self._unpack(pin, part) / "files" / it).exists()]
+        return found
 
     def describe(self, pin: Pin) -> SystemPackage:
         """From its control file, since the name of its archive lacks the version's epoch."""
@@ -98,7 +102,11 @@ class Debian:
             return resolve_and_download()
 
     def materialise(
-        self, pins: Sequence[Pin], byte_compiler: Sequence[str] = (), sysroot: Sysroot | None = None
+        self,
+        pins: Sequence[Pin],
+        byte_compiler: Sequence[str] = (),
+        sysroot: Sysroot | None = None,
+        contents: Contents = WHOLE,
     ) -> Path:
         pins = [pin for pin in pins if not (sysroot and sysroot.replaces(pin.name))]
 
@@ -106,47 +114,53 @@ class Debian:
             label = f"Debian {self.lists.suite} {self.lists.arch.debian}"
             logger.info("making a %s tree of %d packages", label, len(pins))
             postinst.make_skeleton(tree)
+            parts, scripts = _parts(pins, contents), []
             with ThreadPoolExecutor(_AT_ONCE) as pool:
-                for package in pool.map(self._unpack, pins):
+                unpacking = {it: pool.submit(self._unpack, *it) for it in _slowest_first(parts)}
+                for package in (unpacking[part].result() for part in parts):
                     link_tree(package / "files", tree)
+                    scripts.append(package / "control/postinst")
+            if contents.borrowed:
+                host = Debian(self._cache, self._downloads, self.lists.suite, host_architecture())
+                packages = [host._unpack(pin) / "files" for pin in contents.borrowed]
+                members.lay_out_borrowed(packages, contents.stub, tree)
             if sysroot:
                 sysroot.lay_over(tree)
-            scripts = [_unpacked(self._cache, pin) / "control/postinst" for pin in pins]
             # The standard library is nearly the same in every tree of a suite.
             kept = self._cache / "unpacked" / f"pyc-{self.lists.suite}"
             kept.mkdir(parents=True, exist_ok=True)
             os.utime(kept)  # Pruning goes by last use.
             postinst.finish(tree, scripts, self.lists.arch, byte_compiler, kept)
 
-        return kept_folder(
-            self._tree([*pins, *(sysroot.pins if sysroot else ())]), make, large=True
-        )
+        folder = self._tree([*pins, *(sysroot.pins if sysroot else ())], contents)
+        return kept_folder(folder, make, large=True)
 
-    def _tree(self, pins: Sequence[Pin]) -> Path:
-        name = digest_of([_LAYOUT, *sorted(pin.digest for pin in pins)])[:24]
+    def _tree(self, pins: Sequence[Pin], contents: Contents) -> Path:
+        name = digest_of([_LAYOUT, repr(contents), *sorted(pin.digest for pin in pins)])[:24]
         return self._cache / "roots" / f"debian-{name}"
 
     @contextmanager
-    def unpacking(self, pins: Sequence[Pin]) -> Iterator[None]:
+    def unpacking(self, pins: Sequence[Pin], contents: Contents) -> Iterator[None]:
         """Get a tree's packages while the block runs. Errors come up again on use."""
         pool = ThreadPoolExecutor(_AT_ONCE)
         try:
-            for pin in () if self._tree(pins).exists() else pins:
-                pool.submit(self._unpack, pin)
+            for part in () if self._tree(pins, contents).exists() else _parts(pins, contents):
+                pool.submit(self._unpack, *part)
             yield
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _unpack(self, pin: Pin) -> Path:
-        def make(folder: Path) -> None:
-            archive = self.download(pin)
-            for action, part in (("--extract", "files"), ("--control", "control")):
-                done = run([program("dpkg-deb"), action, archive, folder / part])
-                if done.returncode:
-                    raise WheelgraphError(f"cannot unpack {archive.name}: {done.stderr.strip()}")
-            _make_links_relative(folder / "files")
+    def _unpack(self, pin: Pin, part: members.Members | None = None) -> Path:
+        chosen = members.usual(pin.name) if part is None else part
 
-        return kept_folder(_unpacked(self._cache, pin), make, large=True)
+        def make(folder: Path) -> None:
+            with flocked(self._cache / "unpacked" / f"deb-{pin.digest}.lock"):
+                members.unpack(archive := self.download(pin), chosen, folder)
+                if not members.static_python(pin.name):  # The archive would only double the cache.
+                    remove(archive.parent)
+
+        folder = self._cache / "unpacked" / f"deb-{pin.digest}-{digest_of(chosen)[:8]}"
+        return kept_folder(folder, make, large=True)
 
     def download(self, pin: Pin) -> Path:
         """A file of the mirror. One that is cached needs no lists."""
@@ -176,9 +190,16 @@ class Debian:
             ) from None
 
 
-def _make_links_relative(tree: Path) -> None:
-    """Repair reads the tree from the host, where an absolute link would reach the host's file."""
-    for parent, folders, files in os.walk(tree):
-        for path in (Path(parent, name) for name in [*folders, *files]):
-            if path.is_symlink() and path.readlink().is_absolute():
-                relative_link(tree, str(path.relative_to(tree)), str(path.readlink()))
+def _parts(pins: Sequence[Pin], contents: Contents) -> list[_Part]:
+    parts: list[_Part] = []
+    borrowed = {pin.name for pin in contents.borrowed}
+    for pin in (pin for pin in pins if pin.name not in borrowed):
+        is_narrowed = contents.emulator and pin.name == "qemu-user"
+        parts.append((pin, members.one_emulator(contents.emulator) if is_narrowed else None))
+        parts += [(pin, it) for it in members.static_python(pin.name) if contents.static_python]
+    return parts
+
+
+def _slowest_first(parts: Sequence[_Part]) -> list[_Part]:
+    """Otherwise the other cores would wait for QEMU at the end."""
+    return sorted(parts, key=lambda part: part[0].name != "qemu-user")

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import ClassVar
 
-from wheelgraph.distros.base import Distribution, Needs, Tree, check_libc
+from wheelgraph.distros.base import WHOLE, Contents, Distribution, Needs, Tree, check_libc
 from wheelgraph.distros.image.unpack import Image, unpack_image
 from wheelgraph.distros.interpreters import Interpreter, command_name
 from wheelgraph.manifest.pins import Pin, find_pin
@@ -26,7 +26,9 @@ class ImageRoot(Distribution):
     def resolve(self, python: Interpreter, needs: Needs) -> Sequence[Pin]:
         return [Pin("root", "image", "manifest", self._image.digest)]
 
-    def materialise(self, entries: Sequence[Pin], byte_compiler: Sequence[str]) -> Tree:
+    def materialise(
+        self, entries: Sequence[Pin], byte_compiler: Sequence[str], contents: Contents = WHOLE
+    ) -> Tree:
         tree = self._image.tree
         # musl's loader proves nothing, since a glibc image may have it too.
         if (tree / "etc/alpine-release").exists():
