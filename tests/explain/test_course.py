@@ -91,3 +91,16 @@ def test_a_target_that_bazel_failed_to_generate_is_not_blamed_on_the_recipe(expl
     missing = "ERROR: BUILD: no such target '{}:cc': target 'cc' not declared in package ''\n"
     assert explained(missing.format("//lib")).diagnosis.id == "no-such-target"
     assert not explained(missing.format("@@rules_cc~~cc~local_config_cc//")).diagnosis
+
+
+def test_a_module_that_is_missing_since_its_build_failed_is_not_one_to_install(explained):
+    built = 'adding "demo-1.0.dist-info/RECORD"\n'
+    own = explained("building 'odd' extension\n", UNKNOWN, built, NO_MODULE)
+    assert (own.first_error.line, own.diagnosis) == (2, None)
+    other = explained("building 'even' extension\n", UNKNOWN, built, NO_MODULE)
+    assert other.diagnosis.id == "missing-module"
+
+
+def test_an_error_that_ends_the_log_is_no_probes(explained):
+    probe = "gcc -c _configtest.c -o _configtest.o\nremoving: _configtest.c _configtest.o\n"
+    assert explained(probe, "error: Cannot compile odd programs\n").first_error.line == 3

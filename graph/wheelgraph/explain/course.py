@@ -68,6 +68,12 @@ class Course:
             self.pending.append(replace(error, diagnosis=found, ends_step=False))
         self.survived = []
 
+    def recall_extension(self, module: str) -> None:
+        """The module is missing, so an error in its own build counts after all."""
+        own = [it for it in self.survived if it.step == f"building '{module}' extension"]
+        self.survived = [it for it in self.survived if it not in own]
+        self.fatal += own
+
     def conclude(self) -> Explanation:
         errors = self.fatal + self._counted() or self.complaints
         if root := next((it for it in errors if it.rank == "root"), None):

@@ -121,6 +121,8 @@ def is_harmless(block: Block, at: int, line: Line) -> bool:
     """Whether the lines around this one show that it is no failure."""
     if _CONCLUSION.match(line.text) or block.is_pytest_output(at):
         return False
+    if line.text.startswith("error: ") and not any(it.text for it in islice(block.after(at), 3)):
+        return False  # It is the log's last word.
     above = [it for it in islice(block.before(at), 30 if line.indent else 8) if it.text]
     if above and _FRAME.match(above[0].text) and above[0].indent < line.indent:
         return True  # source code in a traceback

@@ -91,6 +91,9 @@ class _Scanner:
         course, line = self.course, block.line(at)
         matched = _matches(rules, line.text)
         marks = {rule.milestone for rule, _ in matched}
+        for module in (it["module"] for rule, it in matched if rule.milestone == "unimportable"):
+            if not is_harmless(block, at, line):
+                course.recall_extension(module)
         if marks & _MOVES:
             self._move_on(marks, line.text)
         elif line.text.startswith("CMake Error"):
