@@ -11,7 +11,7 @@ from wheelgraph.fs import remove
 from wheelgraph.kept import cache_folder
 
 ROWS = {name.replace("_", "-"): row for name, row in vars(Benchmarks).items() if name[0] != "_"}
-TABLE = [name for name in ROWS if name not in ("bazel", "emulation", "image", "queries")]
+TABLE = [*ROWS][: [*ROWS].index("bazel")]
 
 
 def main() -> None:

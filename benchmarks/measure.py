@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import multiprocessing
 import os
 import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +42,17 @@ def measure(
     folder: Path,
     env: Mapping[str, str] | None = None,
     kill_after: float | None = None,
+) -> Cost:
+    """In a process of its own, whose only children are then the command's."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        return pool.submit(_measure, command, folder, env, kill_after).result()
+
+
+def _measure(
+    command: Sequence[str | Path],
+    folder: Path,
+    env: Mapping[str, str] | None,
+    kill_after: float | None,
 ) -> Cost:
     # A sandbox's first process outlives bubblewrap. Adopt it, or its CPU time is lost.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)

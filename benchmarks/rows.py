@@ -2,31 +2,37 @@
 
 from __future__ import annotations
 
-import difflib
-import multiprocessing
 import shutil
 import statistics
 import tomllib
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from benchmarks import graphs
+from benchmarks.builds import (
+    NEIGHBOUR,
+    RECIPES,
+    TOKENIZERS,
+    after_patch,
+    emulated_share,
+    long_compiles,
+    sdist_of,
+)
 from benchmarks.images import debian_layer, write_layout
 from benchmarks.measure import Cost, in_turns, measure
 from benchmarks.workspace import CHECKOUT, NOX, Workspace, built_wheel, debian
-from benchmarks.yardsticks import RELEASE, first_command, pip_wheel, pybind11_settings, sdist
-from wheelgraph.archives import unpack
+from benchmarks.yardsticks import RELEASE, first_command, pip_wheel, pybind11_settings
 from wheelgraph.kept import cache_folder
+from wheelgraph.sandbox.resources import GIGABYTE
+from wheelgraph.store.prune import disk_use
 from wheelgraph.wheels.files.compare import differences
 
 Rows = Iterator[tuple[str, Cost, Cost]]
 
-SMALL = {"ujson": "5.11.0", "kiwisolver": "1.4.8", "pycryptodome": "3.23.0"}
-RAPIDJSON = {"python-rapidjson": "1.26"}
-TOKENIZERS = "pytorch-tokenizers"
+EASY = ("ujson", "kiwisolver", "pycryptodome", TOKENIZERS)
+ASKING = ("apexpy", "numexpr", "pygit2", "gevent", "h5py", "scipy")  # They import numpy or cffi.
 QUERIES = (
     ["plan", "--json"],
     ["matrix"],
@@ -44,53 +50,82 @@ class Benchmarks:
         self._compiler = compiler
 
     def _small(self, name: str, label: str, target: dict[str, Any], **env: str) -> Cost:
-        recipes = {name: {"version": (SMALL | RAPIDJSON)[name], "compiler": self._compiler}}
+        recipes = {name: {**RECIPES[name], "compiler": self._compiler}}
         workspace = Workspace(self._folder / f"{name}-{label}", target, recipes, **env)
         return workspace.cold(f"{name}-cp313-build")
 
     @cached_property
     def _tokenizers_project(self) -> Workspace:
-        manifest = (CHECKOUT / "examples/tokenizers/packages.toml").read_text()
-        recipe: dict[str, Any] = tomllib.loads(manifest)["package"][TOKENIZERS]
-        recipe["compiler"] = self._compiler
+        recipe = {**RECIPES[TOKENIZERS], "compiler": self._compiler}
         if self._suite != "trixie" and self._compiler == "gcc":  # Keep to trixie's version.
             recipe["system-packages"] = ["gcc-14", "g++-14"]
-            recipe["env"] |= {"CC": "gcc-14", "CXX": "g++-14"}
+            recipe["env"] = recipe["env"] | {"CC": "gcc-14", "CXX": "g++-14"}
         target = {**debian(self._suite), "pythons": ["cp313", self._second_python]}
-        return Workspace(self._folder / TOKENIZERS, target, {TOKENIZERS: recipe})
+        recipes = {TOKENIZERS: recipe, "neighbour": NEIGHBOUR}
+        return Workspace(self._folder / TOKENIZERS, target, recipes)
 
     @cached_property
     def _cold_tokenizers(self) -> Cost:
         return self._tokenizers_project.cold(f"{TOKENIZERS}-cp313-build")
 
+    @cached_property
+    def _asking_project(self) -> Workspace:
+        recipes = {name: RECIPES[name] for name in ("cffi", "numpy", *ASKING)}
+        workspace = Workspace(self._folder / "asking", debian(), recipes)
+        workspace.nox("-s", "cffi-cp313-build", "numpy-cp313-build")
+        return workspace
+
     def cold(self) -> Rows:
-        """Four cold builds for riscv64, against `pip wheel` for this machine."""
+        """Ten cold builds for riscv64, against `pip wheel` for this machine."""
         ratios = []
-        for name, ours, pips in self._against_pip():
+        for name in (*EASY, *ASKING):
+            session, settings = f"{name}-cp313-build", {}
+            if name == TOKENIZERS:
+                ours, settings = self._cold_tokenizers, pybind11_settings(self._folder)
+            elif name in ASKING:
+                ours = self._asking_project.cold(session)
+            else:
+                ours = self._small(name, "cold", debian())
+            pips = pip_wheel(sdist_of(name), self._folder, settings)
             ratios.append(ours.wall / pips.wall)
             yield f"{name} for riscv64, against pip wheel", ours, pips
+            if name in ASKING:
+                print(f"  {emulated_share(self._asking_project, session)}", flush=True)
         print(f"their geometric mean: {statistics.geometric_mean(ratios):.2f}x wall", flush=True)
 
-    def _against_pip(self) -> Rows:
-        for name, version in SMALL.items():
-            ours = self._small(name, "cold", debian())
-            yield name, ours, pip_wheel(sdist(name, version), self._folder)
-        ours, settings = self._cold_tokenizers, pybind11_settings(self._folder)
-        yield TOKENIZERS, ours, pip_wheel(sdist(TOKENIZERS, "1.0.1"), self._folder, settings)
+    def big_endian(self) -> Rows:
+        """lru-dict for s390x, against the same for riscv64."""
+        costs = []
+        for arch in ("s390x", "riscv64"):
+            target = {**debian("forky"), "platform": f"manylinux_2_41_{arch}", "pythons": ["cp314"]}
+            workspace = Workspace(self._folder / arch, target, {"lru-dict": RECIPES["lru-dict"]})
+            costs.append(workspace.cold(session := "lru-dict-cp314-build"))
+            print(f"  {arch}: {emulated_share(workspace, session)}", flush=True)
+        yield "lru-dict for s390x, against riscv64", costs[0], costs[1]
+
+    def _patched_tokenizers(self, line: str) -> Cost:
+        session, file = f"{TOKENIZERS}-cp313-build", "src/sentencepiece.cpp"
+        return after_patch(self._tokenizers_project, TOKENIZERS, session, file, line)
 
     def patch(self) -> Rows:
         """pytorch-tokenizers after a one-line patch, against its cold build."""
-        workspace, cold = self._tokenizers_project, self._cold_tokenizers
-        unpack(sdist(TOKENIZERS, "1.0.1"), self._folder / "source")
-        name = "src/sentencepiece.cpp"
-        old = (self._folder / "source" / name).read_text().splitlines(keepends=True)
-        diff = difflib.unified_diff(old, [*old, "int patched = 1;\n"], f"a/{name}", f"b/{name}")
-        patch = workspace.folder / f"patches/{TOKENIZERS}/1.0.1/0001-one-line.patch"
-        patch.parent.mkdir(parents=True)
-        patch.write_text("".join(diff))
-        patched = workspace.nox("-s", f"{TOKENIZERS}-cp313-build")
-        patch.unlink()
-        yield "tokenizers after a one-line patch, against cold", patched, cold
+        cold = self._cold_tokenizers
+        yield "tokenizers after a patch, against cold", self._patched_tokenizers("int one;"), cold
+
+    def patch_cmake(self) -> Rows:
+        """The same for cmake, whose cold build takes many minutes."""
+        workspace = Workspace(self._folder / "cmake", debian(), {"cmake": RECIPES["cmake"]})
+        cold = workspace.cold("cmake-build")
+        patched = after_patch(workspace, "cmake", "cmake-build", "src/cmake/__init__.py", "# one")
+        yield "cmake after a patch, against cold", patched, cold
+
+    def beside(self) -> Rows:
+        """pytorch-tokenizers from the compiler cache beside long compiles, against alone."""
+        self._cold_tokenizers  # noqa: B018 (it fills the cache)
+        alone = self._patched_tokenizers("// alone")
+        with long_compiles(self._tokenizers_project):
+            crowded = self._patched_tokenizers("// beside")
+        yield "tokenizers, cached, beside long compiles, against alone", crowded, alone
 
     def interpreter(self) -> Rows:
         """pytorch-tokenizers for a second interpreter, against the first."""
@@ -104,6 +139,9 @@ class Benchmarks:
         """The README's first command with empty caches, against the released commit's."""
         now, then = (first_command(commit, self._folder) for commit in ("HEAD", RELEASE))
         yield "the README's first command, against the release's", now, then
+        for commit in ("HEAD", RELEASE):
+            size = disk_use([self._folder / f"caches-{commit}/wheelgraph"], set())
+            print(f"  the cache of {commit}: {size / GIGABYTE:.2f} GB", flush=True)
 
     def parallel_idle(self) -> Rows:
         """`nox -j 4` on 60 packages with nothing to do, against `nox`."""
@@ -152,12 +190,9 @@ class Benchmarks:
 
     def image(self) -> Rows:
         """The same in an image that holds Debian, and with python-rapidjson too."""
-        # In a process of its own, as `measure` would wait for the helper that this leaves running.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-            packages = ["dash", "g++", "python3-dev"]
-            layer = pool.submit(debian_layer, cache_folder(), "riscv64", packages).result()
+        layer = debian_layer(cache_folder(), "riscv64", ["dash", "g++", "python3-dev"])
         write_layout(layout := self._folder / "layout", [layer], "riscv64")
-        for name in (*RAPIDJSON, "kiwisolver"):
+        for name in ("python-rapidjson", "kiwisolver"):
             yield from self._emulation(
                 name, "image", {**debian(), "root": {"image": f"oci:{layout}"}}
             )

@@ -1,4 +1,4 @@
-"""The benchmarks' instrument. It adopts orphans, so each test runs it in a process of its own."""
+"""The benchmarks' instrument. It forks, so each test runs it in a process of its own."""
 
 import subprocess
 import sys

@@ -48,6 +48,26 @@ print(zlib.crc32(open("made.c", "rb").read()), ffi.RTLD_NOW, hasattr(ffi._backen
     assert "from a clean tree" not in log
 
 
+def test_f2py_and_numpys_constants_keep_host_speed(riscv):
+    riscv.manifest["target"]["here"]["platform"] = "manylinux_2_39_aarch64"  # PyPI has its wheel.
+    scripts = {
+        "constants": "import numpy as np\n"
+        "print(np.get_include(), np.__version__, np.pi, hasattr(np, 'complex256'))",
+        "generates": """from numpy import f2py; import contextlib, io, zlib
+with contextlib.redirect_stdout(io.StringIO()):
+    open("m.f90", "w").write("module m\\nreal, allocatable :: a(:)\\nend module\\n")
+    f2py.run_main(["m.f90", "-m", "made"])
+print([zlib.crc32(open(it, "rb").read()) for it in ("mademodule.c", "made-f2pywrappers2.f90")])""",
+        "computes": "import numpy; open('early', 'w'); print(numpy.finfo(numpy.longdouble).bits)",
+        "hidden": "import numpy; print(getattr(numpy, 'long' + 'double')(1) / 3)",
+        "kind": "import numpy; print(isinstance(numpy.intp, type))",
+        "submodule": "import numpy.linalg as it; print(it.det([[2]]))",
+    }
+    quick, log = run_both_ways(riscv, scripts, build_requires=["numpy==2.3.5"])
+    assert quick == ["constants", "generates"]
+    assert "from a clean tree" not in log
+
+
 def test_a_library_of_the_root_tells_its_version_and_its_functions(riscv):
     start = "import ctypes as c; lib = c.CDLL('/usr/lib/riscv64-linux-gnu/libyaml-0.so.2')\n"
     ask = "lib.yaml_get_version.restype = None; n = [c.c_int(9) for _ in 'abc']\n"

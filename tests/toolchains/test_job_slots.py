@@ -1,14 +1,14 @@
 """Who waits for a job slot, and who takes more than one."""
 
-import fcntl
 import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from waiting import eventually, processes_naming
+from wheelgraph.fs import flocked
 from wheelgraph.toolchains import inside
 
 ASK = """import job_slots, launcher, sys
@@ -37,22 +37,19 @@ def is_stopped(word):
         return any(") T " in it.with_name("stat").read_text() for it in processes_naming(word))
 
 
-def test_while_another_build_has_every_slot_a_trial_runs_and_a_long_compile_is_stopped(project):
-    # GCC runs its pass through the wrapper, which works until it has had three seconds of CPU time.
-    work = "sh,-c,ulimit -t 3; while :; do : toil; done"
-    trial = ["gcc", "-c", "-x", "c", "/dev/null", "-o", "/tmp/trial.o"]
-    long = ["gcc", "-wrapper", work, "-S", "-x", "c", "/dev/null", "-o", "/dev/null"]
-    before = f"import subprocess; subprocess.check_call({trial!r}); subprocess.run({long!r})"
-    project.add("demo", {"before": before})
+def test_while_another_build_has_every_slot_only_a_large_compile_is_stopped(project):
+    def compile_with(script):  # GCC runs its pass through the wrapper.
+        command = ["gcc", "-wrapper", f"perl,-e,{script}", "-S", "-x", "c", "/dev/null"]
+        return f"subprocess.check_call({command!r})"
+
+    work = "1 while (times)[0] < 1.5"
+    small, large = compile_with(work), compile_with(f"$toil = 'x' x 4e8; {work}")
+    project.add("demo", {"before": f"import subprocess; {small}; {large}"})
     (folder := Path(os.environ["WHEELGRAPH_CACHE"], "slots")).mkdir()
-    slots = [(folder / str(core)).open("w") for core in range(os.cpu_count())]
-    for slot in slots:
-        fcntl.flock(slot, fcntl.LOCK_EX)
     with ThreadPoolExecutor(1) as pool:
-        build = pool.submit(project.passes, "-t", "build")
-        try:
-            assert eventually(lambda: is_stopped("toil"))
-        finally:
-            for slot in slots:
-                slot.close()
+        with ExitStack() as slots:
+            for core in range(os.cpu_count()):
+                slots.enter_context(flocked(folder / str(core)))
+            build = pool.submit(project.passes, "-t", "build")
+            assert eventually(lambda: is_stopped("$toil"))
         assert build.result()

@@ -3,7 +3,8 @@
 How it works
     A build has as many lanes as the machine has slots, and a compiler starts once it has a lane.
     Most calls are cache hits or a configure script's trials, and end in a moment. One that goes on
-    needs a slot as well, and is stopped until it has one.
+    needs a slot as well, and is stopped until it has one. But beside each slot there is room for
+    one compiler that stays small, so that a link need not wait for another build's long compile.
 
 What must stay true
     Lanes and slots are file locks, which unlike tokens come back after a kill. A compiler that only
@@ -20,6 +21,7 @@ import time
 _LOOK_SECONDS = 0.25
 _FREE_LOOKS = 3
 _IDLE_LOOKS = 20
+_SMALL_PAGES = (384 << 20) // os.sysconf("SC_PAGE_SIZE")
 
 
 def take(folder: str, slots: list[list[int]]) -> list[int]:
@@ -52,17 +54,25 @@ def spare(folder: str, slots: list[list[int]], most: int) -> list[list[int]]:
 def supervise(folder: str, slots: list[list[int]], lane: list[int], held: list[int]) -> None:
     """Watch our descendants from now on. `held` are the locks of any slots that they have."""
     busy = idle = 0
+    room: list[int] = []
 
     def look(*_: object) -> None:
         nonlocal busy, idle
-        is_busy = any(state in b"RD" for state in _descendants().values())
+        threads = _descendants().values()
+        is_busy = any(state in b"RD" for state, _ in threads)
         busy, idle = busy + is_busy, 0 if is_busy else idle + 1
         if busy >= _FREE_LOOKS and not held:
-            held.extend((spare(folder, slots, 1) or [_take_stopped(folder, slots)])[0])
+            held.extend(lock for locks in spare(folder, slots, 1) for lock in locks)
+            _close(room)
+            if not held and sum(pages for _, pages in threads) < _SMALL_PAGES:
+                tries = (_try_locks(folder, [f"beside-{cores[0]}"]) for cores in slots)
+                room.extend(next(filter(None, tries), []))
+            if not (held or room):
+                held.extend(_take_stopped(folder, slots))
         if idle < _IDLE_LOOKS:
             signal.setitimer(signal.ITIMER_REAL, _LOOK_SECONDS)
         else:
-            _close([*lane, *held])
+            _close([*lane, *held, *room])
 
     signal.signal(signal.SIGALRM, look)
     signal.setitimer(signal.ITIMER_REAL, _LOOK_SECONDS)
@@ -87,15 +97,16 @@ def _send(number: int, threads: set[int]) -> None:
             continue
 
 
-def _descendants() -> dict[int, bytes]:
-    """The state of each thread of each."""
-    children: dict[int, list[tuple[int, bytes]]] = {}
+def _descendants() -> dict[int, tuple[bytes, int]]:
+    """The state of each of their threads. A first thread also has its process's pages of memory."""
+    children: dict[int, list[tuple[int, tuple[bytes, int]]]] = {}
     for process in filter(str.isdigit, os.listdir("/proc")):
         try:
             for thread in os.listdir(f"/proc/{process}/task"):
                 with open(f"/proc/{process}/task/{thread}/stat", "rb") as file:
-                    state, parent = file.read().rpartition(b")")[2].split()[:2]
-                children.setdefault(int(parent), []).append((int(thread), state))
+                    state, parent, *rest = file.read().rpartition(b")")[2].split()
+                pages = int(rest[19]) if thread == process else 0
+                children.setdefault(int(parent), []).append((int(thread), (state, pages)))
         except (OSError, ValueError):
             continue  # It has ended.
     found = children.pop(os.getpid(), [])
@@ -121,5 +132,5 @@ def _open(folder: str, name: object) -> int:
 
 
 def _close(descriptors: list[int]) -> None:
-    for descriptor in descriptors:
-        os.close(descriptor)
+    while descriptors:
+        os.close(descriptors.pop())

@@ -15,6 +15,8 @@ from recording import Recorder, value  # type: ignore[import-not-found]
 _HELD = "_WHEELGRAPH_SLOT"
 # Such calls are short, or feed a pipe whose reader may need the slot.
 _LIGHT = ("-E", "-M", "-MM", "-", "--version", "-dumpmachine", "-dumpversion", "-###", "-vV")
+# Where CMake and Meson try the compiler out. The names are random, so nothing there is ever a hit.
+_TRIAL_FOLDERS = ("/CMakeFiles/CMakeScratch/TryCompile-", "/meson-private/tmp")
 # A link may have fewer partitions than slots, and other builds wait for the slots that it holds.
 _MOST_FOR_A_LINK = 4
 # A compiler wanders over a large heap, and is quicker when malloc asks for huge pages.
@@ -51,8 +53,9 @@ def main(
         # Otherwise it holds its files' times, and is useless in the next build's tree.
         command += ["-Xclang", "-fno-pch-timestamp"]
     step = Recorder(command, env, record)
+    is_trial = any(part in os.getcwd() for part in _TRIAL_FOLDERS)
     # Only for one source can a hit say which headers it had.
-    if ccache and "-c" in command and not is_light and len(step.sources) == 1:
+    if ccache and "-c" in command and not (is_light or is_trial) and len(step.sources) == 1:
         from caching import compile_cached  # type: ignore[import-not-found]
 
         status = compile_cached(run, step, ccache, headers)
