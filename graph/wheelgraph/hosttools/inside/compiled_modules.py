@@ -45,7 +45,7 @@ def stand_in(bet: Any, spec: Any, file: str, caller: Any) -> Any:
 
 class _Answers:
     def __init__(self, bet: Any, name: str, found: dict[str, Any]) -> None:
-        self._bet, self._name, self._table = bet, name, found
+        self._bet, self._name, self._pure, self._user = bet, name, found["pure"], found["used-by"]
         self._names, self._answers = found["names"], found["answers"]
         self._objects: dict[str, Any] = {}
         self._expressions: dict[int, str] = {}
@@ -64,14 +64,14 @@ class _Answers:
         return module
 
     def _only_for_its_user(self, reason: str) -> None:
-        if not _is_of(sys._getframe(2), self._table["used-by"]):
+        if not _is_of(sys._getframe(2), self._user):
             self._bet.need_target(reason)
 
     def _kind(self, expression: str) -> str:
         return str(self._answers.get(expression, [""])[0])
 
     def _attribute(self, name: str) -> Any:
-        if (submodule := f"{self._name}.{name}") in self._table["pure"]:
+        if (submodule := f"{self._name}.{name}") in self._pure:
             __import__(submodule)
             return sys.modules[submodule]
         is_lazy = "__getattr__" in self._names and not name.startswith("__")

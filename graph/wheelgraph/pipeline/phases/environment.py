@@ -73,8 +73,8 @@ class Environment:
         log.note(f"environment: {tag}, {names or 'empty'}")
         remove(folder)
         (folder / self._library).mkdir(parents=True)
-        trees = [self._unpacked(wheel.path, wheel.sha256) for wheel in requirements.wheels]
-        for tree in trees:
+        trees = {it.name: self._unpacked(it.path, it.sha256) for it in requirements.wheels}
+        for tree in trees.values():
             link_tree(tree, folder)
         for file in requirements.host_wheels:
             _link_machine_code(self._unpacked(file, file.parent.name), folder)
@@ -86,8 +86,9 @@ class Environment:
         write_file(
             folder / "pyvenv.cfg", f"home = {home}\ninclude-system-site-packages = {system}\n"
         )
-        sandbox, library = self.activate(self.root.sandbox), self._library
-        ask_ahead(self.root, sandbox, folder / library, [tree / library for tree in trees])
+        on_host, library = self.root.resolved.context.target.host_wheels, self._library
+        foreign = [tree / library for name, tree in trees.items() if name not in on_host]
+        ask_ahead(self.root, self.activate(self.root.sandbox), folder / library, foreign)
 
     def _unpacked(self, wheel: Path, sha256: str) -> Path:
         library = self._library
