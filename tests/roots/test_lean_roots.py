@@ -24,7 +24,7 @@ def said(project, script, **keys):
     ("script", "answer", "is_redone"),
     [
         ("echo __riscv_xlen | cc -E -P -; git --version >&2; cmake -E true", "64", False),
-        ("echo __riscv_xlen | /usr/libexec/gcc/*/14/cc1 -E -P -quiet -nostdinc", "64", True),
+        ("echo __riscv | /usr/libexec/gcc/*/14/cc1 -E -P -quiet -nostdinc", "1", True),
         ("readelf -h /usr/bin/cmake | grep -o RISC-V", "RISC-V", True),
     ],
 )
@@ -38,7 +38,19 @@ def test_the_static_libpython_comes_with_needs_libpython(riscv):
     assert said(riscv, script, needs_libpython=True)[0] == "1"
 
 
+def test_after_fetch_a_build_can_reach_for_it_offline(riscv, debian_cache):
+    stage = {
+        "name": "ask",
+        "run": ["sh", "-c", "/usr/libexec/gcc/*/14/cc1plus --version </dev/null"],
+    }
+    riscv.add("demo", stages=[stage])
+    assert riscv.wheelgraph("fetch", BUILD).returncode == 0
+    assert [*debian_cache.glob("downloads/*/git_*_riscv64.deb")]
+    riscv.passes("-s", BUILD, "--", "--offline")
+
+
 def test_one_emulator_is_unpacked_and_its_archive_is_not_kept(debian_cache):
+    (debian_cache / "downloads").unlink()  # Other tests may have fetched it.
     downloads = Downloads(debian_cache)
     debian = Debian(debian_cache, downloads, "trixie", host_architecture())
     tree = debian.tree(["qemu-user"], "tool", Contents(emulator="sparc"))

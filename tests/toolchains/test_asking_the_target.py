@@ -35,8 +35,9 @@ def test_cffi_writes_its_c_at_host_speed_and_anything_else_is_the_targets(riscv)
         "writes": f"""{start}
 ffi.cdef("enum {{ A = -1 }}; enum {{ B }}; bool f(long double, FILE *);")
 ffi.set_source("made", "")
-ffi.emit_c_code("made.c")
-print(zlib.crc32(open("made.c", "rb").read()), ffi.RTLD_NOW, hasattr(ffi._backend, "absent"))""",
+ffi.emit_c_code("/tmp/made.c")
+print(zlib.crc32(open("/tmp/made.c", "rb").read()), ffi.RTLD_NOW, hasattr(ffi._backend, "absent"))
+__import__("os").remove("/tmp/made.c")""",
         "char": f"{start}print(int(ffi.cast('wchar_t', -1)))",
         "null": f"{start}print(ffi.NULL, bool(ffi.NULL))",
         "kind": f"{start}print(isinstance(ffi.NULL, ffi.CData))",
@@ -53,7 +54,8 @@ def test_f2py_and_numpys_constants_keep_host_speed(riscv):
     scripts = {
         "constants": "import numpy as np\n"
         "print(np.get_include(), np.__version__, np.pi, hasattr(np, 'complex256'))",
-        "generates": """from numpy import f2py; import contextlib, io, zlib
+        "generates": """from numpy import f2py; import contextlib, io, os, zlib
+os.chdir("/tmp")
 with contextlib.redirect_stdout(io.StringIO()):
     open("m.f90", "w").write("module m\\nreal, allocatable :: a(:)\\nend module\\n")
     f2py.run_main(["m.f90", "-m", "made"])

@@ -36,6 +36,7 @@ class RootContext:
     downloads: Downloads
     locked: Sequence[Pin] = ()  # one node's entries in the lock
     refresh: bool = False  # Read an image's tag and Debian's lists again.
+    keeps_archives: bool = False  # Download every package, even one that is unpacked or not used.
     host: Architecture = field(default_factory=host_architecture)  # `lock` also asks for others
 
     @property

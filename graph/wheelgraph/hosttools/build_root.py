@@ -125,30 +125,27 @@ def _host_python(
     return standalone_for_host(context, python)
 
 
-def open_root(resolved: ResolvedRoot, work: Path, *, whole: bool = False) -> BuildRoot:
-    """Unless it is `whole`, it lacks its own build of the largest tools that the host's replace."""
-    whole = whole or not resolved.needs.at_host_speed or bets.is_off(work, bets.ROOT_TOOLS)
+def open_root(resolved: ResolvedRoot, work: Path) -> BuildRoot:
     context = resolved.context
     if resolved.distribution.is_isolated and (problem := sandbox_problem()):
         raise WheelgraphError(f"cannot enter a root: {problem}", "run `wheelgraph doctor`")
     try:
-        return _open(resolved, work, whole)
+        return _open(resolved, work)
     except UnreachableError:
         if context.downloads.offline:
             raise
     # Mirrors drop a file once it is superseded, so old lists go out of date.
     fresh = resolve_root(replace(context, refresh=True), resolved.python, resolved.needs)
-    return _open(fresh, work, whole)
+    return _open(fresh, work)
 
 
-def _open(resolved: ResolvedRoot, work: Path, whole: bool) -> BuildRoot:
+def _open(resolved: ResolvedRoot, work: Path) -> BuildRoot:
     distribution, context, host = resolved.distribution, resolved.context, resolved.context.host
-    contents = Contents(static_python=resolved.needs.static_python)
-    if not whole:
-        own = {pin.name for pin in resolved.entries if is_only_programs(pin.name)}
-        borrowed = sorted(pin for pin in resolved.tools if pin.name in own)
-        contents = replace(contents, borrowed=borrowed, stub=bets.STUB)
-    with distribution.prefetching(resolved.entries, contents):
+    if context.keeps_archives and not context.downloads.offline:
+        for arch, pins in ((context.arch, resolved.entries), (host, resolved.tools)):
+            if packages := [pin for pin in pins if pin.file.endswith(".deb")]:
+                debian_for(context, arch).download_all(packages)
+    with distribution.prefetching(resolved.entries, contents := _contents(resolved, work)):
         tools = _tools_tree(resolved) if resolved.tools else None
         tools_python = tree_program(tools, host, "python3") if tools else ()
         tree = distribution.materialise(resolved.entries, tools_python, contents)
@@ -162,6 +159,16 @@ def _open(resolved: ResolvedRoot, work: Path, whole: bool) -> BuildRoot:
     if emulated:
         sandbox = with_kernel_answers(sandbox, emulated)
     return BuildRoot(resolved, tree.path, tools, python, host_python, compiler, sandbox)
+
+
+def _contents(resolved: ResolvedRoot, work: Path) -> Contents:
+    """Do without the largest tools that the host's replace, until the build reaches for one."""
+    contents = Contents(static_python=resolved.needs.static_python)
+    if not resolved.needs.at_host_speed or bets.is_off(work, bets.ROOT_TOOLS):
+        return contents
+    own = {pin.name for pin in resolved.entries if is_only_programs(pin.name)}
+    borrowed = sorted(pin for pin in resolved.tools if pin.name in own)
+    return replace(contents, borrowed=borrowed, stub=bets.STUB)
 
 
 def _tools_tree(resolved: ResolvedRoot) -> Path:

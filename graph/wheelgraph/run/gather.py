@@ -14,7 +14,7 @@ from wheelgraph.errors import WheelgraphError
 from wheelgraph.explain.render import describe
 from wheelgraph.explain.scan import explain
 from wheelgraph.findings import Finding
-from wheelgraph.hosttools.build_root import ResolvedRoot, open_root
+from wheelgraph.hosttools.build_root import ResolvedRoot
 from wheelgraph.manifest.model import Recipe
 from wheelgraph.manifest.pins import Pin
 from wheelgraph.pipeline import build, fetch, smoke
@@ -71,8 +71,6 @@ def _gather_node(
         with open_task(run, node, "lock") as task:
             pins_of = {"build": _build_pins, "fetch": _fetch_pins, "smoke": _smoke_pins}[node.step]
             pins, root, host_pins = pins_of(run, task, services(run, log), scratch)
-            if root and root.needs.at_host_speed and not every_host:
-                open_root(root, task.workspace.work, whole=True)  # A redo may need it.
             others = pins_of_other_hosts(task, root, host_pins) if root and every_host else ()
             return lockable([*pins, *others])
     except CommandError:

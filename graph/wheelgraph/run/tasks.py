@@ -79,7 +79,12 @@ def _task(run: Run, node: Node, folder: Path, purpose: Purpose) -> Task:
         node=node,
         recipe=recipe,
         context=RootContext(
-            project.target, project.directory, run.index.downloads, locked, run.upgrade
+            project.target,
+            project.directory,
+            run.index.downloads,
+            locked,
+            run.upgrade,
+            keeps_archives=purpose == "lock",
         ),
         lock=NodeLock(node.session, locked, run.locked),
         workspace=Workspace(

@@ -155,12 +155,17 @@ class Debian:
 
         def make(folder: Path) -> None:
             with flocked(self._cache / "unpacked" / f"deb-{pin.digest}.lock"):
+                is_new = not self._downloads.cached(pin.digest, PurePosixPath(pin.file).name)
                 members.unpack(archive := self.download(pin), chosen, folder)
-                if not members.static_python(pin.name):  # The archive would only double the cache.
+                if is_new and not members.static_python(pin.name):  # Nothing else needs it.
                     remove(archive.parent)
 
         folder = self._cache / "unpacked" / f"deb-{pin.digest}-{digest_of(chosen)[:8]}"
         return kept_folder(folder, make, large=True)
+
+    def download_all(self, pins: Sequence[Pin]) -> None:
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            list(pool.map(self.download, pins))
 
     def download(self, pin: Pin) -> Path:
         """A file of the mirror. One that is cached needs no lists."""
