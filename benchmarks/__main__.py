@@ -6,7 +6,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.rows import Benchmarks
+from benchmarks.rows import ASKING, EASY, Benchmarks
 from wheelgraph.fs import remove
 from wheelgraph.kept import cache_folder
 
@@ -32,6 +32,9 @@ def main() -> None:
         "--suite", default="trixie", help="for pytorch-tokenizers; forky has two interpreters"
     )
     parser.add_argument("--second-python", default="cp314", metavar="TAG")
+    parser.add_argument(
+        "--package", action="append", choices=(*EASY, *ASKING), help="for `cold`, only these"
+    )
     parser.add_argument("--keep", action="store_true", help="keep the logs and wheels")
     args = parser.parse_args()
     if not args.names or not set(args.names) <= set(summaries):
@@ -40,7 +43,7 @@ def main() -> None:
     # Beside the cache, because trees are linked from it.
     cache_folder().mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="bench-", dir=cache_folder()))
-    benchmarks = Benchmarks(folder, args.suite, args.second_python, args.compiler)
+    benchmarks = Benchmarks(folder, args.suite, args.second_python, args.compiler, args.package)
     names = [row for name in args.names for row in (TABLE if name == "table" else [name])]
     try:
         for name in dict.fromkeys(names):

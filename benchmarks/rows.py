@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import statistics
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -42,8 +42,11 @@ QUERIES = (
 
 
 class Benchmarks:
-    def __init__(self, folder: Path, suite: str, second_python: str, compiler: str) -> None:
-        """`suite` and `second_python` are for pytorch-tokenizers."""
+    def __init__(
+        self, folder: Path, suite: str, second_python: str, compiler: str, packages: Sequence[str]
+    ) -> None:
+        """`suite` and `second_python` are for pytorch-tokenizers, and `packages` for `cold`."""
+        self._packages = packages or (*EASY, *ASKING)
         self._folder = folder
         self._suite = suite
         self._second_python = second_python
@@ -78,7 +81,7 @@ class Benchmarks:
     def cold(self) -> Rows:
         """Ten cold builds for riscv64, against `pip wheel` for this machine."""
         ratios = []
-        for name in (*EASY, *ASKING):
+        for name in self._packages:
             session, settings = f"{name}-cp313-build", {}
             if name == TOKENIZERS:
                 ours, settings = self._cold_tokenizers, pybind11_settings(self._folder)

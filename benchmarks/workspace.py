@@ -53,8 +53,8 @@ class Workspace:
         return measure([*NOX, *arguments], self.folder, self.env)
 
     def cold(self, session: str) -> Cost:
-        """Build, with only the downloads, the root and the build requirements made ready."""
-        self.wheelgraph("fetch", session)
+        """Build, with only the downloads and the root made ready."""
+        self.wheelgraph("preflight", session)  # `fetch` builds where a backend gives no metadata.
         for area in ("captures", "ccache"):
             remove(self.folder / "cache" / area)
         return self.nox("-s", session)

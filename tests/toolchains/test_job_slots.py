@@ -43,7 +43,8 @@ def test_while_another_build_has_every_slot_only_a_large_compile_is_stopped(proj
         return f"subprocess.check_call({command!r})"
 
     work = "1 while (times)[0] < 1.5"
-    small, large = compile_with(work), compile_with(f"$toil = 'x' x 4e8; {work}")
+    nice = "print STDERR 'nice='.`nice`"
+    small, large = compile_with(work), compile_with(f"$toil = 'x' x 4e8; {work}; {nice}")
     project.add("demo", {"before": f"import subprocess; {small}; {large}"})
     (folder := Path(os.environ["WHEELGRAPH_CACHE"], "slots")).mkdir()
     with ThreadPoolExecutor(1) as pool:
@@ -53,3 +54,4 @@ def test_while_another_build_has_every_slot_only_a_large_compile_is_stopped(proj
             build = pool.submit(project.passes, "-t", "build")
             assert eventually(lambda: is_stopped("$toil"))
         assert build.result()
+    assert f"nice={min(os.nice(0) + 10, 19)}" in project.log(f"demo-{project.python}-build")

@@ -21,6 +21,7 @@ import time
 _LOOK_SECONDS = 0.25
 _FREE_LOOKS = 3
 _IDLE_LOOKS = 20
+_NICENESS = 10
 _SMALL_PAGES = (384 << 20) // os.sysconf("SC_PAGE_SIZE")
 
 
@@ -62,13 +63,14 @@ def supervise(folder: str, slots: list[list[int]], lane: list[int], held: list[i
         is_busy = any(state in b"RD" for state, _ in threads)
         busy, idle = busy + is_busy, 0 if is_busy else idle + 1
         if busy >= _FREE_LOOKS and not held:
-            held.extend(lock for locks in spare(folder, slots, 1) for lock in locks)
             _close(room)
+            held.extend(lock for locks in spare(folder, slots, 1) for lock in locks)
             if not held and sum(pages for _, pages in threads) < _SMALL_PAGES:
                 tries = (_try_locks(folder, [f"beside-{cores[0]}"]) for cores in slots)
                 room.extend(next(filter(None, tries), []))
-            if not (held or room):
-                held.extend(_take_stopped(folder, slots))
+            if not room:
+                held.extend([] if held else _take_stopped(folder, slots))
+                _give_way()
         if idle < _IDLE_LOOKS:
             signal.setitimer(signal.ITIMER_REAL, _LOOK_SECONDS)
         else:
@@ -87,6 +89,15 @@ def _take_stopped(folder: str, slots: list[list[int]]) -> list[int]:
         return take(folder, slots)
     finally:
         _send(signal.SIGCONT, stopped)
+
+
+def _give_way() -> None:
+    """Short steps hold up whole builds, so they get the processor before long compiles do."""
+    for thread in _descendants():
+        try:
+            os.setpriority(os.PRIO_PROCESS, thread, os.nice(0) + _NICENESS)
+        except OSError:
+            continue  # It has ended, or has given way further by itself.
 
 
 def _send(number: int, threads: set[int]) -> None:
