@@ -111,6 +111,19 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
 
 
+def remove_large(tree: Path) -> None:
+    """The same, many folders at a time, since a disk may take milliseconds to free each file."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    levels: dict[int, list[str]] = {}
+    for folder, _, _ in os.walk(tree) if is_folder(tree) else ():
+        levels.setdefault(folder.count("/"), []).append(folder)
+    with ThreadPoolExecutor(16) as pool:
+        for depth in sorted(levels, reverse=True):
+            list(pool.map(lambda it: shutil.rmtree(it, ignore_errors=True), levels[depth]))
+    remove(tree)
+
+
 def digest_of(parts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from wheelgraph.distros.base import RootContext
-from wheelgraph.fs import flocked, remove
+from wheelgraph.fs import flocked, remove, remove_large
 from wheelgraph.manifest.model import Recipe
 from wheelgraph.pipeline import build, fetch, smoke
 from wheelgraph.pipeline.earlier import EarlierResults
@@ -41,7 +41,7 @@ def open_task(run: Run, node: Node, purpose: Purpose = "") -> Iterator[Task]:
             if purpose:
                 remove(folder)
             raise
-        remove(folder)
+        remove_large(folder)
 
 
 def services(run: Run, log: Log) -> Services:
