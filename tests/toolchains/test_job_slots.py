@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import quick
 from waiting import eventually, processes_naming
 from wheelgraph.fs import flocked
 from wheelgraph.toolchains import inside
@@ -38,6 +39,8 @@ def is_stopped(word):
 
 
 def test_while_another_build_has_every_slot_only_a_large_compile_is_stopped(project):
+    quick.needs("a compiler")  # It would be found out in another thread.
+
     def compile_with(script):  # GCC runs its pass through the wrapper.
         command = ["gcc", "-wrapper", f"perl,-e,{script}", "-S", "-x", "c", "/dev/null"]
         return f"subprocess.check_call({command!r})"
