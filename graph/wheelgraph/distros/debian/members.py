@@ -12,6 +12,7 @@ from pathlib import Path
 from wheelgraph.errors import WheelgraphError
 from wheelgraph.fs import link_file, relative_link, walk, write_file
 from wheelgraph.process import program, run
+from wheelgraph.wheels.files.elf import is_elf
 
 Members = tuple[str, ...]  # arguments of tar
 
@@ -77,12 +78,7 @@ def lay_out_borrowed(packages: Sequence[Path], stub: str, tree: Path) -> None:
             elif entry.is_symlink():
                 place.unlink(missing_ok=True)
                 place.symlink_to(str(Path(entry.path).readlink()).replace("/gcc-cross", "/gcc"))
-            elif _is_elf(Path(entry.path)):
+            elif is_elf(Path(entry.path)):
                 write_file(place, stub, executable=True).chmod(0o1755)
             else:
                 link_file(entry.path, str(place))
-
-
-def _is_elf(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) == b"\x7fELF"

@@ -59,8 +59,13 @@ def resolve_build_root(
     # A library's headers may include theirs, and repair bundles what it links to.
     names += [name for library in task.libraries for name in library.system_packages]
     tools = [tool for toolchain in toolchains for tool in toolchain.tools(recipe)]
-    needs = Needs(names, tools, at_host_speed=is_accelerated(task), asked=table_packages(table))
-    needs = replace(needs, static_python=recipe.needs_libpython)
+    needs = Needs(
+        names,
+        tools,
+        at_host_speed=is_accelerated(task),
+        asked=table_packages(table),
+        static_python=recipe.needs_libpython,
+    )
     if _wants_speed(task) and recipe.compiler == "gcc":
         needs = replace(needs, host_gcc=open_distribution(context).own_gcc())
     return resolve_run_time_root(replace(task, context=context), python, needs)

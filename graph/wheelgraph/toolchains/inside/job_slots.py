@@ -57,20 +57,25 @@ def supervise(folder: str, slots: list[list[int]], lane: list[int], held: list[i
     busy = idle = 0
     room: list[int] = []
 
+    def settle(*, is_small: bool) -> None:
+        """Take a free slot, or else the room beside one, or else wait for a slot."""
+        _close(room)
+        if free := spare(folder, slots, 1):
+            held.extend(free[0])
+        elif is_small and (beside := _room_beside(folder, slots)):
+            room.extend(beside)
+            return
+        else:
+            held.extend(_take_stopped(folder, slots))
+        _give_way()
+
     def look(*_: object) -> None:
         nonlocal busy, idle
         threads = _descendants().values()
         is_busy = any(state in b"RD" for state, _ in threads)
         busy, idle = busy + is_busy, 0 if is_busy else idle + 1
         if busy >= _FREE_LOOKS and not held:
-            _close(room)
-            held.extend(lock for locks in spare(folder, slots, 1) for lock in locks)
-            if not held and sum(pages for _, pages in threads) < _SMALL_PAGES:
-                tries = (_try_locks(folder, [f"beside-{cores[0]}"]) for cores in slots)
-                room.extend(next(filter(None, tries), []))
-            if not room:
-                held.extend([] if held else _take_stopped(folder, slots))
-                _give_way()
+            settle(is_small=sum(pages for _, pages in threads) < _SMALL_PAGES)
         if idle < _IDLE_LOOKS:
             signal.setitimer(signal.ITIMER_REAL, _LOOK_SECONDS)
         else:
@@ -78,6 +83,10 @@ def supervise(folder: str, slots: list[list[int]], lane: list[int], held: list[i
 
     signal.signal(signal.SIGALRM, look)
     signal.setitimer(signal.ITIMER_REAL, _LOOK_SECONDS)
+
+
+def _room_beside(folder: str, slots: list[list[int]]) -> list[int]:
+    return next(filter(None, (_try_locks(folder, [f"beside-{it[0]}"]) for it in slots)), [])
 
 
 def _take_stopped(folder: str, slots: list[list[int]]) -> list[int]:

@@ -53,9 +53,8 @@ def main(
         # Otherwise it holds its files' times, and is useless in the next build's tree.
         command += ["-Xclang", "-fno-pch-timestamp"]
     step = Recorder(command, env, record)
-    is_trial = any(part in os.getcwd() for part in _TRIAL_FOLDERS)
     # Only for one source can a hit say which headers it had.
-    if ccache and "-c" in command and not (is_light or is_trial) and len(step.sources) == 1:
+    if ccache and "-c" in command and not is_light and len(step.sources) == 1 and not _is_trial():
         from caching import compile_cached  # type: ignore[import-not-found]
 
         status = compile_cached(run, step, ccache, headers)
@@ -63,6 +62,11 @@ def main(
         status = run(step.command, step.env)
     step.finish(succeeded=not status, nested=is_nested, libraries=libraries)
     os._exit(status)  # An orderly exit would drop the handler of a timer that is still running.
+
+
+def _is_trial() -> bool:
+    folder = os.getcwd()
+    return any(part in folder for part in _TRIAL_FOLDERS)
 
 
 def _is_serial_lto(command: list[str]) -> bool:
